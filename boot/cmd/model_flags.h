@@ -1,0 +1,29 @@
+/* The flags of every command that runs a model. */
+#ifndef BOOT_CMD_MODEL_FLAGS_H
+#define BOOT_CMD_MODEL_FLAGS_H
+
+#include "boot/cmd/command.h"
+
+extern const Flag flag_model, flag_threads, flag_context, flag_batch, flag_kernels;
+
+/* -m, -t, -c, -b and --kernels. A command may instead list only those that it honours. */
+#define MODEL_FLAGS &flag_model, &flag_threads, &flag_context, &flag_batch, &flag_kernels
+
+typedef struct {
+    const char *path;    /* of a split model, its first part */
+    size_t threads;      /* at least 1: the machine's default is filled in */
+    size_t context;      /* tokens; 0 leaves it to the command */
+    size_t batch;        /* rows per forward pass; 0 leaves it to the command */
+    const char *kernels; /* "scalar", "avx2" or "avx512"; NULL for the best that the CPU has */
+} ModelFlags;
+
+/* Flags that the command does not list read as their defaults. Fails as model_flags_path does. */
+MUST_USE bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err);
+
+/* -m, else $ENGINE_MODEL, else the only model in ./models; else says how to get or choose one. */
+MUST_USE bool model_flags_path(const Args *args, Arena *mem, const char **path, Error *err);
+
+/* -t, else the machine's default. */
+size_t model_flags_threads(const Args *args);
+
+#endif

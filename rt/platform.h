@@ -1,0 +1,131 @@
+/* Everything the program asks of an operating system. Only the code behind this header makes
+ * system calls. Calls retry when interrupted, and an Error names the path and the cause. */
+#ifndef RT_PLATFORM_H
+#define RT_PLATFORM_H
+
+#include "rt/arena.h"
+#include "rt/base.h"
+
+/* ---- Memory ---- */
+
+size_t os_page_size(void);
+/* Zeroed, page-aligned address space that costs memory only once touched; NULL if refused. */
+MUST_USE void *os_reserve(size_t size);
+void os_release(void *base, size_t size);
+/* Frees the whole pages inside the range; they then read as zero. */
+void os_discard(void *start, size_t size);
+/* Asks for huge pages in the range. Only a hint. */
+void os_prefer_huge_pages(void *start, size_t size);
+
+/* ---- Files ---- */
+
+typedef enum { FILE_REGULAR, FILE_DIRECTORY, FILE_OTHER } FileKind;
+
+typedef struct {
+    FileKind kind;
+    uint64_t size;
+    int64_t modified_ns; /* since 1970 */
+    uint64_t device, inode; /* equal for two names of one file */
+} FileInfo;
+
+typedef struct {
+    int handle;
+    const char *path; /* borrowed from the caller, for messages */
+} OsFile;
+
+/* Follows symbolic links. */
+MUST_USE bool os_path_info(const char *path, FileInfo *info, Error *err);
+/* Opens a regular file to read, and refuses anything else. info may be NULL. */
+MUST_USE bool os_file_open(const char *path, OsFile *file, FileInfo *info, Error *err);
+/* Creates or empties a file to write. */
+MUST_USE bool os_file_create(const char *path, OsFile *file, Error *err);
+MUST_USE bool os_file_info(OsFile file, FileInfo *info, Error *err);
+/* Reads exactly len bytes: a file that ends early is an error. Threads may share the file. */
+MUST_USE bool os_file_read_at(OsFile file, uint64_t offset, void *bytes, size_t len, Error *err);
+/* Each writes all len bytes: after the previous os_file_write, or at an offset. */
+MUST_USE bool os_file_write(OsFile file, const void *bytes, size_t len, Error *err);
+MUST_USE bool os_file_write_at(OsFile file, uint64_t offset, const void *bytes, size_t len,
+                               Error *err);
+/* Waits until what was written is on disk; late write errors surface here. */
+MUST_USE bool os_file_sync(OsFile file, Error *err);
+void os_file_close(OsFile file);
+
+/* Reads a file or a pipe to its end; more than limit bytes is an error. */
+MUST_USE bool os_read_file(const char *path, size_t limit, Arena *mem, Str *out, Error *err);
+
+/* Replaces `to` atomically. */
+MUST_USE bool os_rename(const char *from, const char *to, Error *err);
+/* False if the file could not be removed. */
+bool os_remove(const char *path);
+
+/* The names in a directory but "." and "..", sorted by bytes. Each is followed by a zero byte. */
+MUST_USE bool os_list_directory(const char *path, Arena *mem, Str **names, size_t *count,
+                                Error *err);
+
+/* ---- Standard streams and the process ---- */
+
+typedef enum { OS_STDIN, OS_STDOUT, OS_STDERR } OsStream;
+
+/* Waits for input and reads up to cap bytes. *len is 0 at its end or once a stop is requested. */
+MUST_USE bool os_read_stdin(void *bytes, size_t cap, size_t *len, Error *err);
+/* Writes everything, or returns false. A closed pipe raises no signal. */
+bool os_write_stream(OsStream stream, Str bytes);
+bool os_is_terminal(OsStream stream);
+
+/* NULL if unset. */
+const char *os_getenv(const char *name);
+
+/* Ends every thread at once. */
+_Noreturn void os_exit(int status);
+
+/* Until this is called, SIGINT and SIGTERM end the process at once with 128 + the signal, even as
+ * PID 1. Afterwards the first one only sets the flag below and interrupts a blocking wait in the
+ * main thread (other threads block signals); a second one, while the flag is set, ends it. */
+void os_catch_stop_signals(void);
+bool os_stop_requested(void);
+/* Lowers the flag, as when Ctrl-C has only cut one answer short. */
+void os_clear_stop_request(void);
+
+/* ---- Time and entropy ---- */
+
+#define OS_FOREVER    UINT64_MAX
+#define NS_PER_MS     UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+uint64_t os_monotonic_ns(void);
+/* Since 1970. */
+int64_t os_wall_seconds(void);
+
+/* Unpredictable bytes, for seeds and ids but not for keys. Never fails. */
+void os_entropy(void *bytes, size_t len);
+
+/* ---- Threads ---- */
+
+#define OS_THREAD_STACK (2 * MIB) /* with a guard below it */
+
+typedef struct OsThread OsThread;
+
+/* NULL if the system refuses. */
+MUST_USE OsThread *os_thread_start(void (*run)(void *context), void *context);
+/* Waits for the thread to end, and frees it. */
+void os_thread_join(OsThread *thread);
+/* Lets another thread have this CPU. */
+void os_yield(void);
+
+/* Sleeps while *word == expected, for timeout_ns (or OS_FOREVER) at most. May return early. */
+void os_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
+/* Wakes up to count sleepers. */
+void os_futex_wake(_Atomic uint32_t *word, uint32_t count);
+
+/* ---- The machine ---- */
+
+/* The least of the CPUs we may run on, their physical cores and the cgroup quota; at least 1. */
+size_t os_default_threads(void);
+/* Bytes: the lesser of physical memory and the cgroup limit. UINT64_MAX if neither is known. */
+uint64_t os_memory_limit(void);
+/* The most bytes this process has had resident. */
+uint64_t os_peak_memory(void);
+/* The one-minute load average in hundredths; 0 if unknown. */
+uint32_t os_load_average(void);
+
+#endif
