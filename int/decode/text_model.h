@@ -1,0 +1,18 @@
+/* A loaded model together with what turns text into its tokens. It owns nothing. */
+#ifndef INT_DECODE_TEXT_MODEL_H
+#define INT_DECODE_TEXT_MODEL_H
+
+#include "tok/template/chat.h"
+#include "tok/tokenizer.h"
+
+typedef struct Instance Instance;
+
+typedef struct {
+    Instance *instance;
+    const Tokenizer *tokenizer;
+    const ChatTemplate *chat; /* NULL if there is no usable one */
+    Error chat_problem;       /* why not */
+    ChatDate date;            /* what the template takes for today */
+} TextModel;
+
+#endif
