@@ -117,6 +117,68 @@ void os_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_n
 /* Wakes up to count sleepers. */
 void os_futex_wake(_Atomic uint32_t *word, uint32_t count);
 
+/* ---- Sockets ----
+ * TCP, listening only: nothing here connects out or resolves a name. Only os_socket_wait blocks.
+ * One thread makes all of these calls, except os_socket_wake. */
+
+typedef struct {
+    bool ipv6;
+    uint8_t bytes[16]; /* in network order; IPv4 uses the first four, and the rest are zero */
+} IpAddress;
+
+typedef struct {
+    int handle;
+} OsSocket;
+
+typedef enum {
+    LISTEN_OK,
+    LISTEN_PORT_TAKEN,
+    LISTEN_NO_SUCH_ADDRESS, /* the machine lacks this address, or IPv6 altogether */
+    LISTEN_FAILED,
+} ListenResult;
+
+/* A *port of 0 is replaced by a free one. The IPv6 wildcard takes IPv4 clients too.
+ * On failure err holds the cause alone, without the address. */
+MUST_USE ListenResult os_socket_listen(IpAddress address, uint16_t *port, OsSocket *listener,
+                                       Error *err);
+
+typedef enum {
+    SOCKET_DONE,
+    SOCKET_LATER,  /* nothing can be done until os_socket_wait says so */
+    SOCKET_FAILED, /* accepting: out of descriptors or memory; otherwise the peer is gone */
+} SocketResult;
+
+MUST_USE SocketResult os_socket_accept(OsSocket listener, OsSocket *socket);
+/* On SOCKET_DONE, each has moved *len > 0 bytes. The end of input is SOCKET_FAILED. */
+MUST_USE SocketResult os_socket_read(OsSocket socket, void *bytes, size_t cap, size_t *len);
+MUST_USE SocketResult os_socket_write(OsSocket socket, Str bytes, size_t *len);
+/* Tells the peer that no more will be written. Reading goes on. */
+void os_socket_end_output(OsSocket socket);
+void os_socket_close(OsSocket socket);
+
+enum {
+    SOCKET_READABLE = 1, /* for a listener: a client waits */
+    SOCKET_WRITABLE = 2,
+    SOCKET_HUNG_UP = 4, /* the peer will send no more, though unread bytes may remain */
+    SOCKET_MAX_WATCHES = 1024,
+};
+
+typedef struct {
+    OsSocket socket;
+    uint8_t wanted; /* not empty */
+    uint8_t ready;  /* a part of wanted; all of it if the connection is broken */
+} SocketWatch;
+
+/* Returns when a socket is ready, os_socket_wake has been called since the last return, a stop is
+ * requested, or timeout_ns (or OS_FOREVER) has passed. May return early. */
+void os_socket_wait(SocketWatch *watches, size_t count, uint64_t timeout_ns);
+/* From any thread, once os_socket_listen has succeeded. */
+void os_socket_wake(void);
+
+/* Terminated; empty if the machine has no name. */
+enum { HOST_NAME_SIZE = 65 };
+void os_host_name(char name[HOST_NAME_SIZE]);
+
 /* ---- The machine ---- */
 
 /* The least of the CPUs we may run on, their physical cores and the cgroup quota; at least 1. */
