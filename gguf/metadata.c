@@ -59,6 +59,18 @@ int64_t gguf_int_at(const GgufArray *array, size_t index)
     return (int64_t)((bits ^ sign) - sign);
 }
 
+static uint32_t f32_from_f64(uint64_t bits)
+{
+    enum { FRACTION_BITS = 52, NOT_FINITE = 0x7ff, BIAS = 1023 };
+    uint32_t sign = ieee_sign(IEEE_F32, bits >> 63);
+    int64_t one = INT64_C(1) << FRACTION_BITS, fraction = (int64_t)bits & (one - 1);
+    int32_t field = (int32_t)(bits >> FRACTION_BITS & NOT_FINITE);
+    if (field == NOT_FINITE)
+        return sign | ieee_infinity(IEEE_F32) | (fraction != 0);
+    /* A subnormal has no leading one, but it rounds to zero with or without. */
+    return sign | ieee_encode(IEEE_F32, one + fraction, field - BIAS - FRACTION_BITS);
+}
+
 uint32_t gguf_f32_at(const GgufArray *array, size_t index)
 {
     ASSERT(value_types[array->type].kind == KIND_FLOAT);

@@ -64,11 +64,10 @@ static bool read_split(const Gguf *gguf, Split *split, Error *err)
     /* Merging leaves the keys in place, with a count of zero. */
     if (!gguf_get_int(gguf, "split.count", GGUF_OPTIONAL, 0, UINT16_MAX, &split->count, err))
         return false;
-    return split->count <= 1 ||
-           (gguf_get_int(gguf, "split.no", GGUF_REQUIRED, 0, split->count - 1, &split->number,
-                         err) &&
-            gguf_get_int(gguf, "split.tensors.count", GGUF_REQUIRED, 0, INT32_MAX,
-                         &split->tensor_count, err));
+    return split->count <= 1 || (gguf_get_int(gguf, "split.no", GGUF_REQUIRED, 0, split->count - 1,
+                                              &split->number, err) &&
+                                 gguf_get_int(gguf, "split.tensors.count", GGUF_REQUIRED, 0,
+                                              INT32_MAX, &split->tensor_count, err));
 }
 
 /* Parses one of the later parts, whose metadata is only the split keys, and keeps its tensors. */

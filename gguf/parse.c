@@ -31,7 +31,8 @@ static uint64_t remaining(const Cursor *in)
 static bool take(Cursor *in, uint64_t len, Str *out)
 {
     if (len > remaining(in))
-        return fail(in->err, "%llu bytes needed, but only %llu remain: the file is cut off or damaged",
+        return fail(in->err,
+                    "%llu bytes needed, but only %llu remain: the file is cut off or damaged",
                     (unsigned long long)len, (unsigned long long)remaining(in));
     if (len > in->cap - in->position)
         return fail(in->err, "the metadata is larger than %zu MiB", in->cap / MIB);
@@ -80,7 +81,8 @@ static bool take_value_type(Cursor *in, GgufValueType *out)
 static bool check_count(Cursor *in, uint64_t count, size_t bytes_each, const char *what)
 {
     return count <= remaining(in) / bytes_each ||
-           fail(in->err, "%llu %s declared, but only %llu bytes remain: the file is cut off or damaged",
+           fail(in->err,
+                "%llu %s declared, but only %llu bytes remain: the file is cut off or damaged",
                 (unsigned long long)count, what, (unsigned long long)remaining(in));
 }
 

@@ -128,9 +128,8 @@ const GgufTensor *gguf_find_tensor(const Gguf *gguf, const char *name)
 bool gguf_check_tensor_type(const GgufTensor *tensor, Error *err)
 {
     const GgufTypeInfo *info = gguf_type_info(tensor->type);
-    return info->supported ||
-           fail(err, "tensor %s has type %u, %s, which is not supported", tensor->name,
-                (unsigned)tensor->type, info->name);
+    return info->supported || fail(err, "tensor %s has type %u, %s, which is not supported",
+                                   tensor->name, (unsigned)tensor->type, info->name);
 }
 
 bool gguf_read_tensor(const Gguf *gguf, const GgufTensor *tensor, uint64_t byte_offset, size_t len,

@@ -1,10 +1,22 @@
 #include "gguf/blocks.h"
 
-#define FLOAT(name, bytes)                      { name, 1, bytes, true, 0, 0, false }
-#define SYMMETRIC(name, values, bytes, bits)    { name, values, bytes, true, bits, 1 << ((bits)-1), false }
-#define WITH_MINIMUM(name, values, bytes, bits) { name, values, bytes, true, bits, 0, true }
-#define UNSUPPORTED(name, values, bytes)        { name, values, bytes, false, 0, 0, false }
-#define NAME_ONLY(name)                         UNSUPPORTED(name, 0, 0)
+#define FLOAT(name, bytes)                                                                         \
+    {                                                                                              \
+        name, 1, bytes, true, 0, 0, false                                                          \
+    }
+#define SYMMETRIC(name, values, bytes, bits)                                                       \
+    {                                                                                              \
+        name, values, bytes, true, bits, 1 << ((bits)-1), false                                    \
+    }
+#define WITH_MINIMUM(name, values, bytes, bits)                                                    \
+    {                                                                                              \
+        name, values, bytes, true, bits, 0, true                                                   \
+    }
+#define UNSUPPORTED(name, values, bytes)                                                           \
+    {                                                                                              \
+        name, values, bytes, false, 0, 0, false                                                    \
+    }
+#define NAME_ONLY(name) UNSUPPORTED(name, 0, 0)
 
 static const GgufTypeInfo types[] = {
     [GGUF_F32] = FLOAT("F32", 4),

@@ -73,7 +73,8 @@ static void append_values(Buffer *out, const GgufArray *values, bool is_array)
         for (size_t i = 0; i < values->count; i++)
             append_values(out, &values->arrays[i], true);
     else
-        buffer_append(out, str_make(values->packed, values->count * gguf_value_bytes(values->type)));
+        buffer_append(out,
+                      str_make(values->packed, values->count * gguf_value_bytes(values->type)));
 }
 
 void gguf_put_entry(GgufWriter *writer, const GgufEntry *entry)
@@ -113,7 +114,8 @@ void gguf_put_bool(GgufWriter *writer, const char *key, bool value)
 
 void gguf_put_string(GgufWriter *writer, const char *key, Str value)
 {
-    put(writer, key, false, (GgufArray){ .type = GGUF_VALUE_STRING, .count = 1, .strings = &value });
+    put(writer, key, false,
+        (GgufArray){ .type = GGUF_VALUE_STRING, .count = 1, .strings = &value });
 }
 
 void gguf_put_strings(GgufWriter *writer, const char *key, const Str *items, size_t count)

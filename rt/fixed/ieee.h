@@ -64,6 +64,22 @@ static inline uint32_t ieee_encode(IeeeFormat format, int64_t mantissa, int32_t 
     return sign | (uint32_t)MIN(pattern, (uint64_t)ieee_infinity(format));
 }
 
+/* The sign bit, in its place. */
+static inline uint32_t ieee_sign(IeeeFormat format, bool negative)
+{
+    return (uint32_t)negative << (format.exponent_bits + format.fraction_bits);
+}
+
+/* The nearest pattern in another format. A zero keeps its sign; a NaN gives infinity. */
+static inline uint32_t ieee_convert(IeeeFormat from, IeeeFormat to, uint32_t bits)
+{
+    uint32_t sign = ieee_sign(to, ieee_abs(from, bits) != bits);
+    if (!ieee_is_finite(from, bits))
+        return sign | ieee_infinity(to);
+    Dyadic size = ieee_decode(from, ieee_abs(from, bits));
+    return sign | ieee_encode(to, size.mantissa, size.exponent);
+}
+
 /* A finite pattern with this many fraction bits, limited to -limit..limit. */
 static inline int64_t ieee_to_fixed(IeeeFormat format, uint32_t bits, int fraction_bits,
                                     int64_t limit)
