@@ -31,8 +31,11 @@ typedef struct {
 } Str;
 
 /* A literal as a Str: STR in expressions, STR_INIT in static tables. */
-#define STR_INIT(literal) { (const uint8_t *)("" literal), sizeof(literal) - 1 }
-#define STR(literal)      ((Str)STR_INIT(literal))
+#define STR_INIT(literal)                                                                          \
+    {                                                                                              \
+        (const uint8_t *)("" literal), sizeof(literal) - 1                                         \
+    }
+#define STR(literal) ((Str)STR_INIT(literal))
 
 /* The two arguments that "%.*s" takes. */
 #define STR_ARG(s) (int)MIN((s).len, (size_t)INT32_MAX), (const char *)(s).ptr
@@ -44,8 +47,9 @@ typedef struct {
 
 _Noreturn void rt_panic(const char *file, int line, const char *condition);
 
-/* Formats the message into *err. Control characters become '?' and a long message is cut, so
- * untrusted text may be quoted. err->text may be one of the arguments, to add context to it. */
+/* Formats the message into *err. Control characters and bad UTF-8 become '?' and a long message is
+ * cut, so untrusted text may be quoted. err->text may be one of the arguments, to add context to
+ * it. */
 PRINTF_LIKE(2, 3) void error_set(Error *err, const char *format, ...);
 
 static inline bool error_result(void)
@@ -68,6 +72,14 @@ void *memcpy(void *restrict to, const void *restrict from, size_t len);
 void *memmove(void *to, const void *from, size_t len);
 void *memset(void *to, int byte, size_t len);
 int memcmp(const void *a, const void *b, size_t len);
+
+/* -ffreestanding would make a call even of a four-byte copy. */
+#if !__STDC_HOSTED__
+#define memcpy(...)  __builtin_memcpy(__VA_ARGS__)
+#define memmove(...) __builtin_memmove(__VA_ARGS__)
+#define memset(...)  __builtin_memset(__VA_ARGS__)
+#define memcmp(...)  __builtin_memcmp(__VA_ARGS__)
+#endif
 
 static inline void copy_bytes(void *to, const void *from, size_t len)
 {

@@ -24,7 +24,7 @@ typedef enum { FILE_REGULAR, FILE_DIRECTORY, FILE_OTHER } FileKind;
 typedef struct {
     FileKind kind;
     uint64_t size;
-    int64_t modified_ns; /* since 1970 */
+    int64_t modified_ns;    /* since 1970 */
     uint64_t device, inode; /* equal for two names of one file */
 } FileInfo;
 
@@ -79,8 +79,8 @@ const char *os_getenv(const char *name);
 _Noreturn void os_exit(int status);
 
 /* Until this is called, SIGINT and SIGTERM end the process at once with 128 + the signal, even as
- * PID 1. Afterwards the first one only sets the flag below and interrupts a blocking wait in the
- * main thread (other threads block signals); a second one, while the flag is set, ends it. */
+ * PID 1. Afterwards they only set the flag below and interrupt a blocking wait in the main thread
+ * (other threads block signals); but a SIGINT while the flag is set still ends it. */
 void os_catch_stop_signals(void);
 bool os_stop_requested(void);
 /* Lowers the flag, as when Ctrl-C has only cut one answer short. */

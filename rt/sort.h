@@ -10,7 +10,7 @@ typedef int SortCompare(const void *a, const void *b, void *context);
 /* Not stable: where the order of equal items matters, break ties in compare. */
 void sort(void *items, size_t count, size_t size, SortCompare *compare, void *context);
 
-/* Ascending, and several times faster than sort. */
+/* Ascending, and faster than sort. */
 void sort_u64(uint64_t *items, size_t count);
 
 #endif

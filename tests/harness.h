@@ -6,7 +6,7 @@
  *     }
  *
  * Start a test's name with its module's, so that `make unit T=str_` picks it. A failed check or
- * a skip ends the test, from any depth of helper functions, but only on the test's own thread.
+ * a skip ends the test, from any depth of helper functions and from any thread.
  * Each test runs in its own process, and one that makes no check fails. libc is available. */
 #ifndef TESTS_HARNESS_H
 #define TESTS_HARNESS_H

@@ -11,8 +11,8 @@
  *     }
  *     const Command command_run = { .name = "run", .summary = "...", .flags = flags, .run = run };
  *
- * Then add the command to the list in boot/main.c. A group of flags that commands share is a macro
- * that lists their addresses, like MODEL_FLAGS. */
+ * Then add the command to the list in boot/cmd/commands.h. A group of flags that commands share is
+ * a macro that lists their addresses, like MODEL_FLAGS. */
 #ifndef BOOT_CMD_COMMAND_H
 #define BOOT_CMD_COMMAND_H
 
@@ -69,8 +69,11 @@ const char *args_nth(const Args *args, const Flag *flag, size_t n);
 /* Parses the words after the command's name, which must outlive the result. NULL on a bad line. */
 MUST_USE const Args *args_parse(const Command *command, size_t count, const char *const *words,
                                 Arena *mem, Error *err);
-/* Whether -h or --help was met, which ends parsing. */
+/* Whether -h or --help, or --version, was met. Either ends parsing. */
 bool args_want_help(const Args *args);
+bool args_want_version(const Args *args);
+
+bool flag_is_positional(const Flag *flag);
 
 void command_write_help(const Command *command, Buffer *out);
 

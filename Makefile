@@ -1,0 +1,157 @@
+# `make help` lists the targets. Sources are found by their place; docs/development.md has the map.
+
+BUILD   ?= build
+PREFIX  ?= /usr/local
+PYTHON  ?= python3
+MODELS  ?= .models
+DATA    ?= ../shared/data
+SECONDS ?= 60
+
+ENGINE := $(if $(filter build,$(BUILD)),engine,$(BUILD)/engine)
+HOSTED := $(BUILD)/hosted
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install hosted tools unit test fuzz clean help FORCE
+
+# $(call find,FOLDERS,PATTERNS): every matching file below the folders.
+find = $(sort $(foreach path,$(wildcard $(addsuffix /*,$1)), \
+         $(filter $2,$(path)) $(call find,$(path),$2)))
+# $(call record,TEXT): keeps the target holding the text, so that it is newer only after a change.
+record = @mkdir -p $(@D); echo '$1' | cmp -s - $@ || echo '$1' > $@
+# $(call step,NAME): begins a recipe with one short line, or with the command itself under V=1.
+step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-6s %s\n' $1 $@;)
+
+all: $(ENGINE) ## build ./engine (CC=clang, BUILD=folder, V=1)
+
+# ---- The product ----
+
+PRODUCT_FOLDERS := boot net int tok kernels gguf rt
+SOURCES := $(call find,$(PRODUCT_FOLDERS),%.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+
+# WERROR= lets a compiler with newer warnings through.
+WERROR       ?= -Werror
+COMMON       := -std=c11 -I. -Wall -Wextra -Wconversion -Wshadow -Wvla $(WERROR) \
+                -fno-pie -ffunction-sections -fdata-sections
+# The two macros keep GCC's <immintrin.h> and <limits.h> from reaching for libc's headers.
+FREESTANDING := -ffreestanding -nostdinc -isystem $(shell $(CC) -print-file-name=include) \
+                -D_MM_MALLOC_H_INCLUDED -D_LIBC_LIMITS_H_ -U_FORTIFY_SOURCE -march=x86-64 \
+                -fno-stack-protector -fstack-clash-protection -fcf-protection=none \
+                -fno-asynchronous-unwind-tables -O2
+
+# Vector registers are allowed by folder or by file. Elsewhere floating point does not compile.
+ISA_kernels/avx2/    := -O3 -mavx2 -mbmi2
+ISA_kernels/avx512/  := -O3 -mavx2 -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+ISA_kernels/scalar/  := -O3
+ISA_int/model/       := -O3
+ISA_gguf/            := -O3
+ISA_rt/x86/memory.c  := -O2
+ISA_rt/x86/sha256.c  := -O2 -msse4.1 -msha
+isa = $(or $(ISA_$1),$(ISA_$(dir $1)))
+ALL_ISAS := $(foreach name,$(sort $(filter ISA_%,$(.VARIABLES))),$(name) $($(name)))
+
+product_flags = $(COMMON) $(FREESTANDING) $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)
+
+$(ENGINE): $(OBJECTS) linker.ld $(BUILD)/sources
+	$(call step,LINK) $(CC) -nostdlib -static -no-pie -Wl,-T,linker.ld,--gc-sections,--build-id=none \
+	  $(LDFLAGS) $(OBJECTS) -o $@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	$(call step,CC) $(CC) $(call product_flags,$<) -MMD -MP -c $< -o $@
+
+$(BUILD)/flags: FORCE
+	$(call record,$(CC) $(call product_flags,) $(ALL_ISAS) $(LDFLAGS))
+
+$(BUILD)/sources: FORCE
+	$(call record,$(SOURCES) $(TEST_SOURCES))
+
+install: $(ENGINE) ## copy it to PREFIX/bin, under DESTDIR if that is set
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(ENGINE) '$(DESTDIR)$(PREFIX)/bin/engine'
+
+# ---- The same sources on libc, with sanitizers ----
+
+TEST_SOURCES := $(call find,tests,%.c)
+UNIT_TESTS   := $(filter %_test.c,$(TEST_SOURCES))
+TOOLS        := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+REPLAYERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/replay/%,$(wildcard tests/fuzz/*.c))
+
+# libc and tests/hosted/platform.c stand in for these.
+NOT_HOSTED := boot/linux/entry.c rt/linux/environment.c rt/linux/thread.c rt/x86/memory.c
+LIBRARY_SOURCES := $(filter-out $(NOT_HOSTED),$(SOURCES)) \
+  $(filter-out %_test.c tests/tools/% tests/fuzz/% tests/hosted/%,$(TEST_SOURCES))
+LIBRARY := $(HOSTED)/obj/tests/hosted/platform.o $(HOSTED)/library.a
+
+# Probed once, on first use: empty if the compiler cannot build and run a sanitized program.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE ?= $(eval SANITIZE := $(shell mkdir -p $(HOSTED) && echo 'int main(void) { return 0; }' | \
+  $(CC) $(SANITIZERS) -no-pie -xc - -o $(HOSTED)/probe 2> /dev/null && \
+  ASAN_OPTIONS=detect_leaks=0 $(HOSTED)/probe && echo $(SANITIZERS)))$(SANITIZE)
+
+hosted_flags = $(COMMON) -O1 -g1 -fno-omit-frame-pointer $(subst -O3,-O2,$(call isa,$1)) \
+               $(if $(filter tests/%,$1),-D_GNU_SOURCE=) $(CFLAGS)
+link_hosted = $(call step,LINK) $(CC) $(SANITIZE) -no-pie -Wl,--gc-sections \
+              $(filter %.o %.a,$^) -pthread -lm -o $@
+
+$(HOSTED)/obj/%.o: %.c $(HOSTED)/flags
+	$(call step,CC) $(CC) $(call hosted_flags,$<) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(HOSTED)/flags: FORCE
+	$(call record,$(CC) $(call hosted_flags,) $(ALL_ISAS) $(SANITIZE))
+
+$(HOSTED)/library.a: $(LIBRARY_SOURCES:%.c=$(HOSTED)/obj/%.o) $(BUILD)/sources
+	$(call step,AR) rm -f $@ && $(AR) qcsT $@ $(filter %.o,$^)
+
+$(HOSTED)/engine: $(HOSTED)/obj/tests/hosted/engine_main.o $(LIBRARY)
+	$(link_hosted)
+
+$(BUILD)/tools/%: $(HOSTED)/obj/tests/tools/%.o $(LIBRARY)
+	$(link_hosted)
+
+$(BUILD)/replay/%: $(HOSTED)/obj/tests/fuzz/%.o $(HOSTED)/obj/tests/hosted/replay_main.o $(LIBRARY)
+	$(link_hosted)
+
+$(BUILD)/fuzzer/%: $(HOSTED)/obj/tests/fuzz/%.o $(LIBRARY)
+	$(link_hosted) -fsanitize=fuzzer
+
+# With T, only the files that define such tests are compiled.
+CHOSEN_TESTS := $(or $(if $(T),$(shell grep -l 'TEST.$(T)' /dev/null $(UNIT_TESTS))),$(UNIT_TESTS))
+UNIT := $(HOSTED)/unit$(if $(T),-$(T))
+
+$(UNIT): $(CHOSEN_TESTS:%.c=$(HOSTED)/obj/%.o) $(HOSTED)/obj/tests/hosted/unit_main.o $(LIBRARY)
+	$(link_hosted)
+
+hosted: $(HOSTED)/engine ## build the engine with ASan and UBSan, as build/hosted/engine
+
+tools: $(TOOLS) ## build the programs that test scripts use, into build/tools
+
+# ---- Checks ----
+
+run_tests = BUILD='$(BUILD)' ENGINE='$(ENGINE)' UNIT='$(UNIT)' CC='$(CC)' PYTHON='$(PYTHON)' \
+            MODELS='$(MODELS)' DATA='$(DATA)' STRICT='$(STRICT)' sh tests/run.sh
+
+unit: $(UNIT) ## run the unit tests (T=prefix for some)
+	@$(run_tests) --unit $(T)
+
+test: $(ENGINE) $(UNIT) $(HOSTED)/engine $(TOOLS) $(REPLAYERS) ## run every test (STRICT=1)
+	@$(run_tests)
+
+fuzz: ## run the fuzz target F=name for SECONDS=60; needs Clang
+	@test -f 'tests/fuzz/$(F).c' || \
+	  { echo 'make fuzz: set F to one of: $(notdir $(REPLAYERS))' >&2; exit 2; }
+	@$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+	  $(BUILD)/fuzz/fuzzer/$(F)
+	@mkdir -p $(BUILD)/fuzz/corpus/$(F) tests/fuzz/corpus/$(F)
+	$(BUILD)/fuzz/fuzzer/$(F) -max_total_time=$(SECONDS) -timeout=20 $(ARGS) \
+	  -artifact_prefix=tests/fuzz/corpus/$(F)/ $(BUILD)/fuzz/corpus/$(F) tests/fuzz/corpus/$(F)
+
+clean: ## remove what was built, but not the models
+	rm -rf $(BUILD) $(ENGINE) compile_commands.json
+
+help: ## list these targets
+	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' $(MAKEFILE_LIST) | \
+	  while IFS='|' read -r name text; do printf '  make %-22s %s\n' "$$name" "$$text"; done
+
+-include $(wildcard $(OBJECTS:.o=.d) $(patsubst %.c,$(HOSTED)/obj/%.d,$(SOURCES) $(TEST_SOURCES)))

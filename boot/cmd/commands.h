@@ -1,0 +1,10 @@
+/* The commands, in the order of --help. X(name) stands for `const Command command_name`. */
+#ifndef BOOT_CMD_COMMANDS_H
+#define BOOT_CMD_COMMANDS_H
+
+/* clang-format off */
+#define COMMANDS(X) \
+    /* end of the list */
+/* clang-format on */
+
+#endif

@@ -1,0 +1,118 @@
+#include "boot/cmd/model_flags.h"
+
+#include "rt/platform.h"
+#include "rt/pool.h"
+#include "rt/str.h"
+
+#define MODELS_FOLDER "models"
+
+const Flag flag_model = {
+    .names = "-m, --model",
+    .value_name = "FILE",
+    .help = "the GGUF model (default: $ENGINE_MODEL, else the only model in ./" MODELS_FOLDER ")",
+};
+
+const Flag flag_threads = {
+    .names = "-t, --threads",
+    .kind = FLAG_INTEGER,
+    .value_name = "N",
+    .min = -1,
+    .max = POOL_MAX_THREADS,
+    .help = "threads (default, 0 or -1: one for each core that this process may use)",
+};
+
+const Flag flag_context = {
+    .names = "-c, --ctx-size",
+    .kind = FLAG_INTEGER,
+    .value_name = "N",
+    .max = 1 << 24,
+    .help = "context length in tokens (default or 0: chosen to suit the command and the model)",
+};
+
+const Flag flag_batch = {
+    .names = "-b, --batch-size",
+    .kind = FLAG_INTEGER,
+    .value_name = "N",
+    .min = 1,
+    .max = 1 << 16,
+    .help = "the most prompt tokens in one pass; changes speed and memory, never the output",
+};
+
+const Flag flag_kernels = {
+    .names = "--kernels",
+    .value_name = "NAME",
+    .choices = "scalar|avx2|avx512",
+    .help = "the instruction set to use, by default the best available; all give the same bits",
+};
+
+/* Whether the name ends in "-NNNNN-of-NNNNN.gguf", and is not part 1. */
+static bool is_later_part(Str name)
+{
+    const size_t suffix_len = STR("-00001-of-00002.gguf").len;
+    if (name.len < suffix_len)
+        return false;
+    Str rest = str_skip(name, name.len - suffix_len), digits;
+    uint64_t part;
+    return str_take_prefix(&rest, STR("-")) && str_take(&rest, 5, &digits) &&
+           str_parse_u64(digits, &part) && str_starts_with(rest, STR("-of-")) && part != 1;
+}
+
+static bool is_model_name(Str name)
+{
+    return str_ends_with(name, STR(".gguf")) && !str_starts_with(name, STR(".")) &&
+           !is_later_part(name);
+}
+
+static bool find_only_model(Arena *mem, const char **path, Error *err)
+{
+    Str *names = NULL;
+    size_t count = 0;
+    FileInfo folder;
+    if (os_path_info(MODELS_FOLDER, &folder, err) &&
+        !os_list_directory(MODELS_FOLDER, mem, &names, &count, err))
+        return false;
+
+    *path = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_model_name(names[i]))
+            continue;
+        Buffer candidate = buffer_make(mem, SIZE_MAX);
+        buffer_printf(&candidate, MODELS_FOLDER "/%.*s%c", STR_ARG(names[i]), 0);
+        if (candidate.overflow)
+            return fail(err, "not enough memory to search ./" MODELS_FOLDER);
+        const char *found = (const char *)candidate.ptr;
+        if (*path)
+            return fail(err, "choose a model with -m: there are several, such as %s and %s", *path,
+                        found);
+        *path = found;
+    }
+    return *path || fail(err, "no model: give -m FILE.gguf, set ENGINE_MODEL or put one in "
+                              "./" MODELS_FOLDER "; 'make run' in the source folder downloads one");
+}
+
+bool model_flags_path(const Args *args, Arena *mem, const char **path, Error *err)
+{
+    *path = args_text(args, &flag_model);
+    if (*path)
+        return true;
+    *path = os_getenv("ENGINE_MODEL");
+    return (*path && **path) || find_only_model(mem, path, err);
+}
+
+size_t model_flags_threads(const Args *args)
+{
+    int64_t given = args_integer(args, &flag_threads);
+    size_t threads = given > 0 ? (size_t)given : os_default_threads();
+    return MIN(threads, POOL_MAX_THREADS);
+}
+
+bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
+{
+    *out = (ModelFlags){
+        .threads = model_flags_threads(args),
+        .context = (size_t)args_integer(args, &flag_context),
+        .batch = (size_t)args_integer(args, &flag_batch),
+        .kernels = args_text(args, &flag_kernels),
+    };
+    return model_flags_path(args, mem, &out->path, err);
+}

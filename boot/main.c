@@ -1,0 +1,93 @@
+/* Picks the command, and turns its outcome into a message and an exit status. */
+#include "boot/main.h"
+
+#include "boot/cmd/command.h"
+#include "boot/cmd/commands.h"
+#include "rt/format.h"
+#include "rt/str.h"
+#include "rt/version.h"
+
+enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+#define DECLARE(name) extern const Command command_##name;
+#define ADDRESS(name) &command_##name,
+COMMANDS(DECLARE)
+static const Command *const commands[] = { COMMANDS(ADDRESS) NULL };
+
+static void print_overview(void (*print)(const char *format, ...))
+{
+    print("Runs language models in integer arithmetic: the same bits on every machine.\n\n"
+          "Usage: engine COMMAND [options]\n\n"
+          "Commands:\n");
+    for (const Command *const *command = commands; *command; command++)
+        print("  %-12s%s\n", (*command)->name, (*command)->summary);
+    print("\n'engine COMMAND --help' lists a command's options; "
+          "'engine --version' prints the version.\n");
+}
+
+static int print_version(void)
+{
+    print_out("engine %s (arithmetic version %d)\n", ENGINE_VERSION, ARITHMETIC_VERSION);
+    return EXIT_OK;
+}
+
+static int report(const Command *command, const Error *err, int status)
+{
+    print_err("engine%s%s: %s\n", command ? " " : "", command ? command->name : "", err->text);
+    return status;
+}
+
+static int run_command(const char *name, size_t count, const char *const *words)
+{
+    Error err = { 0 };
+    const Command *const *entry = commands;
+    while (*entry && !str_equal_c(str_from_c(name), (*entry)->name))
+        entry++;
+    const Command *command = *entry;
+    if (!command) {
+        error_set(&err, "unknown command '%s'; see 'engine --help'", name);
+        return report(NULL, &err, EXIT_USAGE);
+    }
+
+    static Arena mem;
+    if (!arena_create(&mem, COMMAND_ARENA_SIZE, &err))
+        return report(command, &err, EXIT_FAILED);
+    const Args *args = args_parse(command, count, words, &mem, &err);
+    if (!args)
+        return report(command, &err, EXIT_USAGE);
+    if (args_want_version(args))
+        return print_version();
+    if (args_want_help(args)) {
+        Buffer help = buffer_make(&mem, SIZE_MAX);
+        command_write_help(command, &help);
+        print_out("%.*s", STR_ARG(buffer_str(&help)));
+        return EXIT_OK;
+    }
+    return command->run(args, &mem, &err) ? EXIT_OK : report(command, &err, EXIT_FAILED);
+}
+
+static int dispatch(size_t count, const char *const *words)
+{
+    if (count == 0) {
+        print_overview(print_err);
+        return EXIT_USAGE;
+    }
+    Str first = str_from_c(words[0]);
+    if (str_equal_c(first, "--version"))
+        return print_version();
+    if (!str_equal_c(first, "--help") && !str_equal_c(first, "-h") && !str_equal_c(first, "help"))
+        return run_command(words[0], count - 1, words + 1);
+    if (count > 1)
+        return run_command(words[1], 1, (const char *const[]){ "--help" });
+    print_overview(print_out);
+    return EXIT_OK;
+}
+
+int engine_main(size_t count, const char *const *words)
+{
+    int status = dispatch(count, words);
+    if (status != EXIT_OK || !print_out_failed())
+        return status;
+    print_err("engine: cannot write to standard output\n");
+    return EXIT_FAILED;
+}

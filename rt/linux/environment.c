@@ -1,0 +1,34 @@
+#include "rt/linux/start.h"
+#include "rt/platform.h"
+#include "rt/str.h"
+
+enum { AT_NULL = 0, AT_PAGESZ = 6 };
+
+static char **variables;
+static size_t page_size;
+
+void linux_adopt_environment(char **environment)
+{
+    variables = environment;
+    while (*environment)
+        environment++;
+    for (const size_t *pair = (const void *)(environment + 1); pair[0] != AT_NULL; pair += 2)
+        if (pair[0] == AT_PAGESZ)
+            page_size = pair[1];
+    ASSERT(page_size > 0);
+}
+
+size_t os_page_size(void)
+{
+    return page_size;
+}
+
+const char *os_getenv(const char *name)
+{
+    for (char **variable = variables; *variable; variable++) {
+        Str rest = str_from_c(*variable);
+        if (str_take_prefix(&rest, str_from_c(name)) && str_take_prefix(&rest, STR("=")))
+            return (const char *)rest.ptr;
+    }
+    return NULL;
+}

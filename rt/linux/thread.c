@@ -1,0 +1,73 @@
+/* Threads by clone. Each has one mapping: a guard, the stack, and its OsThread at the top. */
+#include <stdatomic.h>
+
+#include "rt/linux/syscall.h"
+#include "rt/platform.h"
+
+enum {
+    CLONE_VM = 0x100,
+    CLONE_FS = 0x200,
+    CLONE_FILES = 0x400,
+    CLONE_SIGHAND = 0x800,
+    CLONE_THREAD = 0x10000,
+    CLONE_SYSVSEM = 0x40000,
+    CLONE_CHILD_CLEARTID = 0x200000,
+    THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                   CLONE_SYSVSEM | CLONE_CHILD_CLEARTID,
+};
+enum { PROT_NONE = 0, FUTEX_WAIT_SHARED = 0 };
+
+#define GUARD_SIZE   (64 * KIB) /* whole pages at every page size */
+#define MAPPING_SIZE (GUARD_SIZE + OS_THREAD_STACK)
+
+/* The new thread starts with its stack pointer here, and pops the first two members. */
+struct OsThread {
+    _Alignas(16) void (*run)(void *context);
+    void *context;
+    _Atomic uint32_t alive; /* the kernel clears it, once the stack is no longer in use */
+    uint8_t *mapping;
+};
+
+long linux_clone(long flags, OsThread *stack, _Atomic uint32_t *cleared_at_exit);
+__asm__(".pushsection .text\n"
+        "linux_clone:\n"
+        "    mov %rdx, %r10\n"
+        "    mov $56, %eax\n" /* clone */
+        "    syscall\n"
+        "    test %rax, %rax\n"
+        "    jz 1f\n"
+        "    ret\n"
+        "1:  xor %ebp, %ebp\n"
+        "    pop %rax\n"
+        "    pop %rdi\n"
+        "    call *%rax\n"
+        "    xor %edi, %edi\n"
+        "    mov $60, %eax\n" /* exit, of this thread alone */
+        "    syscall\n"
+        ".popsection");
+
+OsThread *os_thread_start(void (*run)(void *context), void *context)
+{
+    uint8_t *mapping = os_reserve(MAPPING_SIZE);
+    if (!mapping)
+        return NULL;
+    OsThread *thread = (OsThread *)(void *)(mapping + MAPPING_SIZE) - 1;
+    *thread = (OsThread){ .run = run, .context = context, .alive = 1, .mapping = mapping };
+
+    uint64_t mask = linux_block_signals(); /* the thread inherits this */
+    bool started = LINUX_CALL(SYS_MPROTECT, mapping, GUARD_SIZE, PROT_NONE) == 0 &&
+                   linux_clone(THREAD_FLAGS, thread, &thread->alive) > 0;
+    linux_restore_signals(mask);
+    if (started)
+        return thread;
+    os_release(mapping, MAPPING_SIZE);
+    return NULL;
+}
+
+void os_thread_join(OsThread *thread)
+{
+    /* The kernel's wake-up does not reach a private futex. */
+    while (atomic_load(&thread->alive))
+        LINUX_CALL(SYS_FUTEX, &thread->alive, FUTEX_WAIT_SHARED, 1);
+    os_release(thread->mapping, MAPPING_SIZE);
+}

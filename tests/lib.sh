@@ -1,0 +1,84 @@
+# shellcheck shell=sh
+# For test scripts, which tests/run.sh starts in the repository's root:
+#
+#     . tests/lib.sh
+#     version_names_the_program() {
+#         expect_contains "$("$ENGINE" --version)" engine
+#     }
+#     run_tests version_names_the_program
+set -u
+: "${TEMP:?start this script with: sh tests/run.sh PATTERN}"
+
+# Each of the next three ends the test that calls it, even from a pipeline or a substitution.
+fail() { end_test FAIL "$*"; }
+# For a missing tool or model, which STRICT=1 counts as a failure.
+skip() { end_test SKIP "$*"; }
+# For what nobody can install, a CPU feature or the outside data: always just a skip.
+skip_unavailable() { end_test SKIP "unavailable: $*"; }
+
+end_test() {
+    [ -s "$verdict" ] ||
+        printf '%s %s: %s\n' "$1" "$test_name" "$(printf %s "$2" | tr '\n' ' ')" > "$verdict"
+    exit 1
+}
+
+# run_test NAME COMMAND...: runs it in a subshell under `set -e`, with its own empty $TEMP. Its
+# output is shown only if it fails.
+run_test() {
+    test_name=$1
+    shift
+    test_folder=$(mktemp -d "$TEMP/XXXXXX")
+    verdict=$test_folder.verdict
+    (
+        set -e
+        TEMP=$test_folder
+        "$@"
+    ) > "$test_folder.log" 2>&1
+    test_status=$?
+    if [ ! -s "$verdict" ] && [ $test_status -eq 0 ]; then
+        echo "PASS $test_name"
+        return
+    fi
+    [ -s "$verdict" ] || echo "FAIL $test_name: a command failed with $test_status" > "$verdict"
+    grep -q ^SKIP "$verdict" || tail -n 20 "$test_folder.log" | awk '{ print "    " $0 }'
+    cat "$verdict"
+}
+
+# run_tests FUNCTION...: each is a test of the same name.
+run_tests() {
+    for test_function in "$@"; do
+        run_test "$test_function" "$test_function"
+    done
+}
+
+need_tool() {
+    for tool in "$@"; do
+        command -v "$tool" > /dev/null || skip "$tool is not installed"
+    done
+}
+
+need_model() { [ -e "$MODELS/$1" ] || skip "no $MODELS/$1; 'make models' fetches it"; }
+need_data() { [ -e "$DATA/$1" ] || skip_unavailable "no $DATA/$1"; }
+
+# expect_equal ACTUAL EXPECTED
+expect_equal() { [ "$1" = "$2" ] || fail "got '$1', expected '$2'"; }
+
+# expect_contains TEXT PART
+expect_contains() {
+    case $1 in
+    *"$2"*) ;;
+    *) fail "'$1' lacks '$2'" ;;
+    esac
+}
+
+# expect_refusal PART COMMAND...: the command exits with 1 or 2, and writes one line to stderr
+# that contains the part.
+expect_refusal() {
+    refusal_part=$1
+    shift
+    refusal_status=0
+    "$@" > /dev/null 2> "$TEMP/refusal" || refusal_status=$?
+    [ $refusal_status -eq 1 ] || [ $refusal_status -eq 2 ] || fail "'$*' exited with $refusal_status"
+    [ "$(wc -l < "$TEMP/refusal")" -eq 1 ] || fail "'$*' wrote not one line: $(cat "$TEMP/refusal")"
+    expect_contains "$(cat "$TEMP/refusal")" "$refusal_part"
+}
