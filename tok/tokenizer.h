@@ -4,6 +4,7 @@
 #define TOK_TOKENIZER_H
 
 #include "gguf/gguf.h"
+#include "rt/arena.h"
 #include "rt/base.h"
 
 typedef struct Tokenizer Tokenizer;
@@ -21,7 +22,7 @@ typedef struct {
 size_t tokenizer_load_size(const Gguf *file);
 
 /* Input:   untrusted. A non-empty split_rule replaces the file's tokenizer.ggml.pre.
- * Memory:  the tables live in mem; spellings point into the file, which must stay mapped.
+ * Memory:  the tables live in mem; spellings point into the file, which must stay open.
  * Failure: *out is untouched, and the caller rewinds mem. */
 MUST_USE bool tokenizer_load(const Gguf *file, Str split_rule, Arena *mem, const Tokenizer **out,
                              Error *err);
@@ -40,9 +41,9 @@ bool tokenizer_adds_bos(const Tokenizer *tok);
 
 /* Markup such as BOS or <|im_end|>, which is not shown to a reader. */
 bool tokenizer_is_control(const Tokenizer *tok, int32_t id);
-/* The file's EOS, EOT and EOM ids, and the known spellings of such tokens. All are control. */
+/* The file's EOS, EOT and EOM ids, and the known spellings of such tokens. */
 bool tokenizer_is_end_of_generation(const Tokenizer *tok, int32_t id);
-/* False for padding: unused entries, and rows of the model beyond the vocabulary. */
+/* False for unused or suppressed entries, and for rows of the model beyond the vocabulary. */
 bool tokenizer_is_sampleable(const Tokenizer *tok, int32_t id);
 /* The bytes that the token adds to the output: leading space kept, maybe part of a character.
  * Empty for control tokens and padding. */
@@ -53,14 +54,21 @@ Str tokenizer_spelling(const Tokenizer *tok, int32_t id);
 /* Encoding */
 
 typedef struct {
-    bool add_special;   /* add BOS and EOS if the file asks, unless the text supplies them */
-    bool parse_control; /* read the spellings of control tokens as those tokens */
+    size_t lost_bytes; /* that the vocabulary could not express */
+    uint64_t steps;    /* characters examined, bytes hashed, heap moves: the work done */
+} EncodeReport;
+
+typedef struct {
+    bool add_special;     /* add BOS and EOS if the file asks, unless the text supplies them */
+    bool parse_control;   /* read the spellings of control tokens as those tokens */
+    EncodeReport *report; /* filled on success, unless NULL */
 } EncodeOptions;
 
 /* Arena bytes that are enough to encode any text of text_len bytes. */
 size_t tokenizer_encode_size(size_t text_len);
 
-/* Input:   any bytes, valid UTF-8 or not. User-defined tokens are recognised everywhere.
+/* Input:   any bytes, valid UTF-8 or not. User-defined tokens are recognised everywhere. A byte
+ *          that the vocabulary cannot express is left out.
  * Memory:  the ids stay in mem; working space is taken from it and given back.
  * Failure: only if mem is too small or the text is over 1 GiB. mem is then as it was. */
 MUST_USE bool tokenizer_encode(const Tokenizer *tok, Str text, EncodeOptions options, Arena *mem,
