@@ -138,9 +138,9 @@ typedef enum {
 } ListenResult;
 
 /* A *port of 0 is replaced by a free one. The IPv6 wildcard takes IPv4 clients too.
- * On failure err holds the cause alone, without the address. */
-MUST_USE ListenResult os_socket_listen(IpAddress address, uint16_t *port, OsSocket *listener,
-                                       Error *err);
+ * `name` stands for the address in messages. */
+MUST_USE ListenResult os_socket_listen(IpAddress address, uint16_t *port, const char *name,
+                                       OsSocket *listener, Error *err);
 
 typedef enum {
     SOCKET_DONE,

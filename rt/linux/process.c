@@ -8,7 +8,7 @@
 
 enum { SIGINT = 2, SIGPIPE = 13, SIGTERM = 15, SIGXFSZ = 25 };
 enum { SIG_SETMASK = 2, SA_RESTORER = 0x04000000 };
-enum { POLLIN = 1, POLLOUT = 4, F_GETFD = 1, TCGETS = 0x5401 };
+enum { F_GETFD = 1, TCGETS = 0x5401 };
 
 typedef struct {
     void (*handler)(int);
@@ -16,11 +16,6 @@ typedef struct {
     void (*restorer)(void);
     uint64_t mask;
 } LinuxSignalAction;
-
-typedef struct {
-    int handle;
-    short wanted, seen;
-} LinuxPoll;
 
 static atomic_bool catching_stop, stop_requested;
 

@@ -21,6 +21,14 @@ enum {
     SYS_SCHED_YIELD = 24,
     SYS_MADVISE = 28,
     SYS_GETPID = 39,
+    SYS_SOCKET = 41,
+    SYS_SENDTO = 44,
+    SYS_SHUTDOWN = 48,
+    SYS_BIND = 49,
+    SYS_LISTEN = 50,
+    SYS_GETSOCKNAME = 51,
+    SYS_SETSOCKOPT = 54,
+    SYS_UNAME = 63,
     SYS_FCNTL = 72,
     SYS_FDATASYNC = 75,
     SYS_GETRUSAGE = 98,
@@ -35,6 +43,8 @@ enum {
     SYS_UNLINKAT = 263,
     SYS_RENAMEAT = 264,
     SYS_PPOLL = 271,
+    SYS_ACCEPT4 = 288,
+    SYS_EVENTFD = 290,
     SYS_GETRANDOM = 318,
 };
 
@@ -45,6 +55,13 @@ enum { LINUX_AT_CWD = -100, LINUX_O_NONBLOCK = 04000, LINUX_O_CLOEXEC = 02000000
 typedef struct {
     int64_t seconds, nanoseconds;
 } LinuxTime;
+
+enum { POLLIN = 1, POLLOUT = 4, POLLRDHUP = 0x2000 };
+
+typedef struct {
+    int handle;
+    short wanted, seen;
+} LinuxPoll;
 
 static inline long linux_call6(long number, long a, long b, long c, long d, long e, long f)
 {
