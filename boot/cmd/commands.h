@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+    X(tokenize) \
     /* end of the list */
 /* clang-format on */
 

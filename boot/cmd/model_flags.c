@@ -45,6 +45,12 @@ const Flag flag_kernels = {
     .help = "the instruction set to use, by default the best available; all give the same bits",
 };
 
+const Flag flag_split_rule = {
+    .names = "--split-rule",
+    .value_name = "NAME",
+    .help = "replaces tokenizer.ggml.pre: gpt-2, qwen2, llama-bpe, smollm, default or an alias",
+};
+
 /* Whether the name ends in "-NNNNN-of-NNNNN.gguf", and is not part 1. */
 static bool is_later_part(Str name)
 {

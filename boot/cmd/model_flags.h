@@ -5,6 +5,7 @@
 #include "boot/cmd/command.h"
 
 extern const Flag flag_model, flag_threads, flag_context, flag_batch, flag_kernels;
+extern const Flag flag_split_rule; /* for commands that tokenize */
 
 /* -m, -t, -c, -b and --kernels. A command may instead list only those that it honours. */
 #define MODEL_FLAGS &flag_model, &flag_threads, &flag_context, &flag_batch, &flag_kernels
