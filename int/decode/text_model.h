@@ -1,13 +1,13 @@
-/* A loaded model together with what turns text into its tokens. It owns nothing. */
+/* A loaded model together with what turns text into its tokens. */
 #ifndef INT_DECODE_TEXT_MODEL_H
 #define INT_DECODE_TEXT_MODEL_H
 
+#include "int/model/instance.h"
 #include "tok/template/chat.h"
 #include "tok/tokenizer.h"
 
-typedef struct Instance Instance;
-
 typedef struct {
+    Gguf *file;
     Instance *instance;
     const Tokenizer *tokenizer;
     const ChatTemplate *chat; /* NULL if there is no usable one */
