@@ -1,0 +1,192 @@
+#include "int/eval/bench.h"
+
+#include "boot/cmd/open_model.h"
+#include "rt/cpu.h"
+#include "rt/format.h"
+#include "rt/platform.h"
+#include "rt/sha256.h"
+#include "rt/str.h"
+#include "rt/version.h"
+
+enum { RATE_DECIMALS = 2, MOST_TOKENS = 1 << 24, MOST_REPETITIONS = 10000 };
+
+#define TOKENS_FLAG(its_names, its_fallback, its_help)                                             \
+    {                                                                                              \
+        .names = (its_names), .kind = FLAG_INTEGER, .value_name = "N", .max = MOST_TOKENS,         \
+        .fallback = (its_fallback), .help = (its_help)                                             \
+    }
+
+static const Flag prefill = TOKENS_FLAG("-p, --n-prompt", "512", "tokens to prefill; 0 skips it");
+static const Flag decode = TOKENS_FLAG("-n, --n-gen", "128", "tokens to decode; 0 skips it");
+static const Flag depth = TOKENS_FLAG("-d, --n-depth", "0", "tokens already in the cache");
+static const Flag repetitions = {
+    .names = "-r, --repetitions",
+    .kind = FLAG_INTEGER,
+    .value_name = "N",
+    .min = 1,
+    .max = MOST_REPETITIONS,
+    .fallback = "5",
+    .help = "timed runs of each test",
+};
+static const Flag json = {
+    .names = "--json",
+    .kind = FLAG_SWITCH,
+    .help = "print one JSON object",
+};
+
+static const Flag *const flags[] = {
+    &flag_model, &flag_threads, &flag_batch,  &flag_kernels, &prefill,
+    &decode,     &depth,        &repetitions, &json,         NULL,
+};
+
+typedef struct {
+    const char *path;
+    const InstanceInfo *info;
+    BenchPlan plan;
+    BenchResult prefill, decode;
+    char cpu[CPU_BRAND_SIZE], sha256[SHA256_HEX_SIZE], load[16];
+    uint64_t file_bytes, peak_memory;
+} Report;
+
+static void print_rate(const char *name, size_t tokens, const BenchResult *result)
+{
+    if (result->rates)
+        print_out("%-8s %s +/- %s tokens/s, over %zu tokens\n", name,
+                  decimal_from_fixed(result->statistics.mean, RATE_BITS, RATE_DECIMALS).text,
+                  decimal_from_fixed(result->statistics.deviation, RATE_BITS, RATE_DECIMALS).text,
+                  tokens);
+}
+
+static void print_text(const Report *report)
+{
+    print_out("model    %s\nsha256   %s\n", report->path, report->sha256);
+    print_out("cpu      %s, load average %s\n", report->cpu, report->load);
+    print_out("setup    kernels %s, threads %zu, batch %zu, depth %zu, repetitions %zu\n",
+              report->info->kernels, report->info->threads, report->info->batch, report->plan.depth,
+              report->plan.repetitions);
+    print_out("memory   %llu MiB at its peak\n", (unsigned long long)(report->peak_memory / MIB));
+    print_rate("prefill", report->plan.prefill, &report->prefill);
+    print_rate("decode", report->plan.decode, &report->decode);
+}
+
+static void write_rate(JsonWriter *w, const char *key, const BenchResult *result, int64_t rate)
+{
+    json_write_key(w, key);
+    if (result->rates)
+        json_write_fixed(w, rate, RATE_BITS, RATE_DECIMALS);
+    else
+        json_write_null(w);
+}
+
+static void write_samples(JsonWriter *w, const char *key, const BenchResult *result, size_t count)
+{
+    json_write_key(w, key);
+    json_begin_array(w);
+    for (size_t i = 0; result->rates && i < count; i++)
+        json_write_fixed(w, result->rates[i], RATE_BITS, RATE_DECIMALS);
+    json_end_array(w);
+}
+
+static void write_json(JsonWriter *w, const Report *report)
+{
+    const BenchPlan *plan = &report->plan;
+    const InstanceInfo *info = report->info;
+    const char *const texts[][2] = {
+        { "version", ENGINE_VERSION }, { "model", report->path },    { "sha256", report->sha256 },
+        { "cpu", report->cpu },        { "kernels", info->kernels },
+    };
+    const struct {
+        const char *key;
+        uint64_t value;
+    } counts[] = {
+        { "threads", info->threads },
+        { "batch", info->batch },
+        { "n_prompt", plan->prefill },
+        { "n_gen", plan->decode },
+        { "depth", plan->depth },
+        { "repetitions", plan->repetitions },
+        { "file_bytes", report->file_bytes },
+        { "cache_bytes", info->cache_bytes },
+        { "peak_memory_bytes", report->peak_memory },
+    };
+    json_begin_object(w);
+    write_rate(w, "prefill_tps", &report->prefill, report->prefill.statistics.mean);
+    write_rate(w, "prefill_stddev", &report->prefill, report->prefill.statistics.deviation);
+    write_samples(w, "prefill_samples", &report->prefill, plan->repetitions);
+    write_rate(w, "decode_tps", &report->decode, report->decode.statistics.mean);
+    write_rate(w, "decode_stddev", &report->decode, report->decode.statistics.deviation);
+    write_samples(w, "decode_samples", &report->decode, plan->repetitions);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        json_write_key(w, texts[i][0]);
+        json_write_cstr(w, texts[i][1]);
+    }
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        json_write_key(w, counts[i].key);
+        json_write_u64(w, counts[i].value);
+    }
+    json_write_key(w, "load_average");
+    json_write_raw(w, str_from_c(report->load));
+    json_end_object(w);
+}
+
+static bool print_json(const Report *report, Arena *mem, Error *err)
+{
+    Buffer text = buffer_make(mem, SIZE_MAX);
+    write_json(&(JsonWriter){ .out = &text }, report);
+    if (text.overflow)
+        return fail(err, "no room for the report");
+    print_out("%.*s\n", STR_ARG(buffer_str(&text)));
+    return true;
+}
+
+static bool measure(const TextModel *model, Arena *mem, Report *report, Error *err)
+{
+    /* The load from before the run says how busy the machine is with other work. */
+    uint32_t load = os_load_average();
+    format_text(report->load, sizeof report->load, "%u.%02u", load / 100, load % 100);
+    if (!bench_measure(model->instance, &report->plan, mem, &report->prefill, &report->decode, err))
+        return false;
+    report->peak_memory = os_peak_memory();
+    report->info = instance_info(model->instance);
+    report->file_bytes = gguf_total_size(model->file);
+    cpu_brand(report->cpu);
+    uint8_t digest[SHA256_BYTES];
+    if (!gguf_sha256(model->file, NULL, digest, err))
+        return false;
+    format_hex(report->sha256, digest, sizeof digest);
+    return true;
+}
+
+static bool run(const Args *args, Arena *mem, Error *err)
+{
+    Report report = { .plan = { .prefill = (size_t)args_integer(args, &prefill),
+                                .decode = (size_t)args_integer(args, &decode),
+                                .depth = (size_t)args_integer(args, &depth),
+                                .repetitions = (size_t)args_integer(args, &repetitions) } };
+    if (report.plan.prefill == 0 && report.plan.decode == 0)
+        return fail(err, "-p and -n are both 0, so there is nothing to measure");
+    ModelFlags model_flags;
+    if (!model_flags_read(args, mem, &model_flags, err))
+        return false;
+    model_flags.context = bench_context(&report.plan);
+    report.path = model_flags.path;
+    TextModel model;
+    if (!open_model(args, &model_flags, mem, &model, err))
+        return false;
+    bool ok = measure(&model, mem, &report, err);
+    if (ok && args_given(args, &json))
+        ok = print_json(&report, mem, err);
+    else if (ok)
+        print_text(&report);
+    close_model(&model);
+    return ok;
+}
+
+const Command command_bench = {
+    .name = "bench",
+    .summary = "measure prefill and decode speed",
+    .details = "The method is llama-bench's: the forward pass alone, on random tokens, after a\n"
+               "warm-up. Each figure is the mean and standard deviation of the runs.\n",
+    .flags = flags,
+    .run = run,
+};

@@ -1,0 +1,29 @@
+/* Generation at a terminal or in a pipe: the answer goes to stdout, and all else to stderr. */
+#ifndef BOOT_CMD_CONSOLE_H
+#define BOOT_CMD_CONSOLE_H
+
+#include "int/decode/service.h"
+#include "rt/sync.h"
+
+typedef struct {
+    Service *service;
+    Event woken;
+    bool chatting;
+    Arena *mem;
+    Json messages; /* the conversation so far */
+} Console;
+
+/* The console must not move until it is stopped. */
+MUST_USE bool console_start(Console *console, const TextModel *model, Arena *mem, Error *err);
+void console_stop(Console *console);
+
+/* Adds to the conversation. The text is borrowed for good, and must be UTF-8. */
+MUST_USE bool console_add_message(Console *console, const char *role, Str text, Error *err);
+
+/* Streams the answer to the request; for PROMPT_CHAT, to the conversation, which it then joins. */
+MUST_USE bool console_answer(Console *console, Request request, Error *err);
+
+/* Answers each message from stdin in turn, until its end. */
+MUST_USE bool console_chat(Console *console, const Request *request, Error *err);
+
+#endif

@@ -1,0 +1,69 @@
+#include "boot/cmd/open_model.h"
+
+#include "boot/cmd/generation_flags.h"
+#include "boot/cmd/text_file.h"
+#include "rt/format.h"
+#include "rt/version.h"
+
+static bool read_template_flags(const Args *args, Arena *mem, TextModel *out, Error *err)
+{
+    if (!chat_date_parse(args_str(args, &flag_template_date), &out->date, err))
+        return fail(err, "--chat-template-date: %s", err->text);
+    const char *path = args_text(args, &flag_template_file);
+    if (!path)
+        return true;
+    /* Not trimmed: Jinja drops one final newline itself. */
+    Str source;
+    if (!text_file_read(path, mem, &source, err))
+        return false;
+    if (!chat_template_compile(text_without_mark(source), mem, &out->chat, err))
+        return fail(err, "%s: %s", path, err->text);
+    return true;
+}
+
+/* The tokenizer comes first because it is quick, and the weights are not. */
+static bool load(const Gguf *gguf, const ModelFlags *flags, Arena *mem, TextModel *out, Error *err)
+{
+    InstanceOptions options = { .threads = flags->threads,
+                                .context = flags->context,
+                                .batch = flags->batch,
+                                .kernels = flags->kernels };
+    if (!gguf_check_runnable(gguf, err) ||
+        !tokenizer_load(gguf, (Str){ 0 }, mem, &out->tokenizer, err) ||
+        !instance_open(gguf, &options, &out->instance, err))
+        return false;
+    size_t rows = instance_info(out->instance)->vocabulary;
+    int32_t tokens = tokenizer_vocab_size(out->tokenizer);
+    if ((size_t)tokens > rows)
+        return fail(err, "%s: the tokenizer has %d tokens, but the weights only %zu", flags->path,
+                    tokens, rows);
+    if (!out->chat && !chat_template_load(gguf, mem, &out->chat, &out->chat_problem))
+        out->chat = NULL;
+    return true;
+}
+
+bool open_model(const Args *args, const ModelFlags *flags, Arena *mem, TextModel *out, Error *err)
+{
+    *out = (TextModel){ 0 };
+    if (!read_template_flags(args, mem, out, err) || !gguf_open(flags->path, &out->file, err))
+        return false;
+    if (!load(out->file, flags, mem, out, err)) {
+        close_model(out);
+        return false;
+    }
+    const InstanceInfo *info = instance_info(out->instance);
+    print_err("engine %s, arithmetic %d: %s (%s), kernels %s, threads %zu, context %zu\n",
+              ENGINE_VERSION, ARITHMETIC_VERSION, flags->path, info->architecture, info->kernels,
+              info->threads, info->context);
+    Str warning = tokenizer_warning(out->tokenizer);
+    if (warning.len)
+        print_err("warning: %.*s\n", STR_ARG(warning));
+    return true;
+}
+
+void close_model(TextModel *model)
+{
+    instance_close(model->instance);
+    gguf_close(model->file);
+    *model = (TextModel){ 0 };
+}

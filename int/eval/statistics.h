@@ -1,0 +1,23 @@
+/* Means, spreads and exponentials for reports. */
+#ifndef INT_EVAL_STATISTICS_H
+#define INT_EVAL_STATISTICS_H
+
+#include "rt/decimal.h"
+
+enum { STATISTIC_BITS = 40 }; /* fraction bits of natural logarithms in reports */
+
+/* In the format of the values. Both spreads are 0 for a single value. */
+typedef struct {
+    int64_t mean, max;
+    int64_t deviation; /* the sample's standard deviation */
+    int64_t error;     /* the standard error of the mean */
+} Statistics;
+
+/* At least one value, each within 2^60. */
+Statistics statistics_of(const int64_t *values, size_t count);
+
+/* factor * e^power as a JSON number: six decimals, and an exponent if e^power reaches a million.
+ * Both have STATISTIC_BITS fraction bits and are from 0 to 2^17. */
+DecimalText statistics_format_exp(int64_t power, int64_t factor);
+
+#endif
