@@ -13,7 +13,7 @@ HOSTED := $(BUILD)/hosted
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install hosted tools unit test fuzz clean help FORCE
+.PHONY: all install run models hosted tools unit test fuzz clean help FORCE
 
 # $(call find,FOLDERS,PATTERNS): every matching file below the folders.
 find = $(sort $(foreach path,$(wildcard $(addsuffix /*,$1)), \
@@ -35,8 +35,9 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 WERROR       ?= -Werror
 COMMON       := -std=c11 -I. -Wall -Wextra -Wconversion -Wshadow -Wvla $(WERROR) \
                 -fno-pie -ffunction-sections -fdata-sections
+CC_INCLUDE   := $(shell $(CC) -print-file-name=include)
 # The two macros keep GCC's <immintrin.h> and <limits.h> from reaching for libc's headers.
-FREESTANDING := -ffreestanding -nostdinc -isystem $(shell $(CC) -print-file-name=include) \
+FREESTANDING := -ffreestanding -nostdinc -isystem $(CC_INCLUDE) \
                 -D_MM_MALLOC_H_INCLUDED -D_LIBC_LIMITS_H_ -U_FORTIFY_SOURCE -march=x86-64 \
                 -fno-stack-protector -fstack-clash-protection -fcf-protection=none \
                 -fno-asynchronous-unwind-tables -O2
@@ -55,7 +56,7 @@ ALL_ISAS := $(foreach name,$(sort $(filter ISA_%,$(.VARIABLES))),$(name) $($(nam
 product_flags = $(COMMON) $(FREESTANDING) $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)
 
 $(ENGINE): $(OBJECTS) linker.ld $(BUILD)/sources
-	$(call step,LINK) $(CC) -nostdlib -static -no-pie -Wl,-T,linker.ld,--gc-sections,--build-id=none \
+	$(call step,LINK) $(CC) -nostdlib -static -Wl,-T,linker.ld,--gc-sections,--build-id=none \
 	  $(LDFLAGS) $(OBJECTS) -o $@
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
@@ -70,6 +71,26 @@ $(BUILD)/sources: FORCE
 install: $(ENGINE) ## copy it to PREFIX/bin, under DESTDIR if that is set
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 $(ENGINE) '$(DESTDIR)$(PREFIX)/bin/engine'
+
+# ---- Models ----
+
+OWNER_SmolLM2-1.7B-Instruct := HuggingFaceTB
+OWNER_SmolLM2-135M-Instruct := HuggingFaceTB
+OWNER_gpt2                  := openai-community
+
+DEFAULT_MODEL := $(MODELS)/SmolLM2-1.7B-Instruct-Q4_K_M.gguf
+SMALL_MODEL   := $(MODELS)/SmolLM2-135M-Instruct-Q4_K_M.gguf
+DOWNLOAD      := $(if $(MODEL),$(if $(subst /small/,,/$(MODEL)/),,$(SMALL_MODEL)),$(DEFAULT_MODEL))
+
+# Converted again when the converter changes, not whenever the engine is linked.
+$(MODELS)/%-Q4_K_M.gguf: boot/models/%.sha256 $(call find,gguf,%.c %.h) | $(ENGINE)
+	@sh boot/models/fetch.sh $(OWNER_$*)/$* $< $(MODELS)/$*
+	$(dir $(ENGINE))engine convert $(MODELS)/$* $@ --type Q4_K_M
+
+run: $(ENGINE) $(DOWNLOAD) ## download SmolLM2-1.7B and serve it (MODEL=small, MODEL=path, ARGS)
+	exec $(dir $(ENGINE))engine serve -m '$(or $(DOWNLOAD),$(MODEL))' $(ARGS)
+
+models: $(SMALL_MODEL) $(MODELS)/gpt2-Q4_K_M.gguf ## download and convert the models that tests use
 
 # ---- The same sources on libc, with sanitizers ----
 
@@ -147,11 +168,13 @@ fuzz: ## run the fuzz target F=name for SECONDS=60; needs Clang
 	$(BUILD)/fuzz/fuzzer/$(F) -max_total_time=$(SECONDS) -timeout=20 $(ARGS) \
 	  -artifact_prefix=tests/fuzz/corpus/$(F)/ $(BUILD)/fuzz/corpus/$(F) tests/fuzz/corpus/$(F)
 
+include tests/lint.mk
+
 clean: ## remove what was built, but not the models
 	rm -rf $(BUILD) $(ENGINE) compile_commands.json
 
 help: ## list these targets
-	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' $(MAKEFILE_LIST) | \
+	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' Makefile tests/lint.mk | \
 	  while IFS='|' read -r name text; do printf '  make %-22s %s\n' "$$name" "$$text"; done
 
 -include $(wildcard $(OBJECTS:.o=.d) $(patsubst %.c,$(HOSTED)/obj/%.d,$(SOURCES) $(TEST_SOURCES)))

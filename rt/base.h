@@ -31,11 +31,10 @@ typedef struct {
 } Str;
 
 /* A literal as a Str: STR in expressions, STR_INIT in static tables. */
-#define STR_INIT(literal)                                                                          \
-    {                                                                                              \
-        (const uint8_t *)("" literal), sizeof(literal) - 1                                         \
-    }
-#define STR(literal) ((Str)STR_INIT(literal))
+/* clang-format off */
+#define STR_INIT(literal) { (const uint8_t *)("" literal), sizeof(literal) - 1 }
+#define STR(literal)      ((Str)STR_INIT(literal))
+/* clang-format on */
 
 /* The two arguments that "%.*s" takes. */
 #define STR_ARG(s) (int)MIN((s).len, (size_t)INT32_MAX), (const char *)(s).ptr

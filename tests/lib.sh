@@ -29,12 +29,13 @@ run_test() {
     shift
     test_folder=$(mktemp -d "$TEMP/XXXXXX")
     verdict=$test_folder.verdict
+    TEMP=$test_folder
     (
         set -e
-        TEMP=$test_folder
         "$@"
     ) > "$test_folder.log" 2>&1
     test_status=$?
+    TEMP=${test_folder%/*}
     if [ ! -s "$verdict" ] && [ $test_status -eq 0 ]; then
         echo "PASS $test_name"
         return

@@ -41,7 +41,7 @@ static const struct {
     { 122, "disk quota exceeded" },
 };
 
-bool linux_fail(Error *err, const char *action, const char *subject, long result)
+void linux_error_set(Error *err, const char *action, const char *subject, long result)
 {
     char unknown[32];
     format_text(unknown, sizeof unknown, "system error %ld", -result);
@@ -54,5 +54,5 @@ bool linux_fail(Error *err, const char *action, const char *subject, long result
     Str name = subject[0] ? str_from_c(subject) : STR("''");
     size_t cut = name.len - MIN(name.len, SUBJECT_MAX);
     name = str_skip(name, cut);
-    return fail(err, "cannot %s %s%.*s: %s", action, cut ? "..." : "", STR_ARG(name), reason);
+    error_set(err, "cannot %s %s%.*s: %s", action, cut ? "..." : "", STR_ARG(name), reason);
 }

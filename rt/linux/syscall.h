@@ -79,7 +79,8 @@ static inline long linux_call6(long number, long a, long b, long c, long d, long
     linux_call6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 /* Fails with "cannot ACTION SUBJECT: the reason", given a call's negative result. */
-bool linux_fail(Error *err, const char *action, const char *subject, long result);
+void linux_error_set(Error *err, const char *action, const char *subject, long result);
+#define linux_fail(...) (linux_error_set(__VA_ARGS__), error_result())
 
 /* Blocks every signal in this thread, and returns the mask to restore. */
 uint64_t linux_block_signals(void);

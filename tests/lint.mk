@@ -1,0 +1,58 @@
+# Formatting and static checks. Each file that passes leaves a stamp, so a second run is quick.
+
+LINTED := $(call find,$(PRODUCT_FOLDERS) tests,%.c %.h %.py %.sh) $(wildcard .ci/run)
+FILES  ?= $(LINTED)
+JOBS   ?= $(shell nproc)
+RUFF   ?= ruff
+LINT   := $(BUILD)/lint
+
+.PHONY: fmt lint lint-files
+
+# $(call lint_flags,FILE,COMPILER): the flags that the file is really built with.
+lint_flags = $(if $(filter tests/%,$1),$(call hosted_flags,$1),$(subst \
+               $(CC_INCLUDE),$$($2 -print-file-name=include),$(call product_flags,$1)))
+# The path analyzer is most of the time taken: bound it, and spare the tests.
+tidy_flags = $(if $(filter tests/%,$1),'--checks=-clang-analyzer-*') -- $(call lint_flags,$1,clang) \
+             -Xclang -analyzer-config -Xclang max-nodes=20000 -fno-caret-diagnostics
+
+fmt: ## format the sources (FILES="..." for some)
+	$(if $(filter %.c %.h,$(FILES)),@clang-format -i $(filter %.c %.h,$(FILES)))
+	$(if $(filter %.py,$(FILES)),@$(RUFF) check -q --select I --fix $(filter %.py,$(FILES)))
+	$(if $(filter %.py,$(FILES)),@$(RUFF) format -q $(filter %.py,$(FILES)))
+
+lint: ## check format, warnings and static analysis (FILES="..." for some)
+	@$(MAKE) -j$(JOBS) --keep-going --output-sync lint-files
+
+lint-files: $(patsubst %,$(LINT)/%.ok,$(filter $(LINTED),$(FILES:./%=%)))
+	$(if $(filter-out $(wildcard $(FILES)),$(FILES)), \
+	  $(error no such file: $(filter-out $(wildcard $(FILES)),$(FILES))))
+	@echo 'lint: $(words $^) files are clean'
+
+$(LINT)/%.c.ok: %.c .clang-format .clang-tidy tests/lint.mk $(BUILD)/flags
+	$(call step,LINT) clang-format --dry-run -Werror $<
+	@gcc $(call lint_flags,$<,gcc) -fsyntax-only -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang $(call lint_flags,$<,clang) -fsyntax-only $<
+	@clang-tidy --quiet $< $(call tidy_flags,$<)
+	@touch $@
+
+$(LINT)/%.h.ok: %.h .clang-format
+	$(call step,LINT) clang-format --dry-run -Werror $< && touch $@
+
+$(LINT)/%.py.ok: %.py .ruff.toml
+	$(call step,LINT) $(RUFF) check -q $< && $(RUFF) format -q --diff $< && touch $@
+
+$(LINT)/%.ok: % tests/lib.sh
+	$(call step,LINT) shellcheck --external-sources $< && touch $@
+
+define compile_command
+@printf '{"directory": "%s", "file": "$1", "command": "clang %s -c $1"},\n' \
+  "$$PWD" "$(strip $(call lint_flags,$1,clang))" >> $@
+
+endef
+
+compile_commands.json: FORCE ## write the compilation database, for clangd
+	@echo '[' > $@
+	$(foreach file,$(SOURCES) $(TEST_SOURCES),$(call compile_command,$(file)))
+	@sed -i '$$s/,$$/]/' $@
+
+-include $(wildcard $(LINTED:%=$(LINT)/%.d))
