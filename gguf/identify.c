@@ -10,7 +10,7 @@ static const struct {
     const char *kind;
 } magics[] = {
     { STR_INIT("GGUF"), "a GGUF file" },
-    { STR_INIT("version https://git-lfs"), "a Git LFS pointer (run `git lfs pull`)" },
+    { STR_INIT(LFS_POINTER_START), "a Git LFS pointer (run `git lfs pull`)" },
     { STR_INIT("PK\3\4"), "a zip archive or PyTorch checkpoint" },
     { STR_INIT("\x80\2"), "a Python pickle or PyTorch checkpoint" },
     { STR_INIT("\x1f\x8b"), "a gzip archive" },

@@ -6,6 +6,8 @@
 
 enum { IDENTIFY_BYTES = 256 };
 
+#define LFS_POINTER_START "version https://git-lfs"
+
 /* From a file's first bytes, a phrase such as "a zip archive"; NULL if they are not familiar. */
 const char *identify_file(Str start);
 

@@ -1,0 +1,108 @@
+#include "gguf/requantize.h"
+
+#include "gguf/part.h"
+#include "rt/format.h"
+#include "rt/str.h"
+
+enum { MAX_LAYERS = 1 << 12 };
+
+/* Other architectures have tensors that must not be quantized, and the mixes do not know them. */
+static const char *const architectures[] = { "llama", "qwen2", "qwen3", "gpt2" };
+
+/* These describe the input file, not the model. */
+static const char *const dropped_keys[] = {
+    "general.alignment", "general.file_type", "general.quantization_version",
+    "split.no",          "split.count",       "split.tensors.count",
+};
+
+static bool is_listed(Str name, const char *const *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (str_equal_c(name, list[i]))
+            return true;
+    return false;
+}
+
+static bool describe_model(const Gguf *input, MixModel *model, Error *err)
+{
+    Str architecture = { 0 };
+    if (!gguf_check_runnable(input, err) ||
+        !gguf_get_string(input, "general.architecture", GGUF_REQUIRED, &architecture, err))
+        return false;
+    if (!is_listed(architecture, architectures, COUNT_OF(architectures)))
+        return fail(err, "architecture %.*s is not supported", STR_ARG(architecture));
+    char key[64];
+    format_text(key, sizeof key, "%.*s.block_count", STR_ARG(architecture));
+    if (!gguf_get_int(input, key, GGUF_REQUIRED, 1, MAX_LAYERS, &model->layers, err))
+        return false;
+    if (gguf_find_tensor(input, "blk.0.ffn_gate_inp.weight"))
+        return fail(err, "a mixture of experts is not supported");
+    const GgufTensor *query = gguf_find_tensor(input, "blk.0.attn_q.weight");
+    const GgufTensor *value = gguf_find_tensor(input, "blk.0.attn_v.weight");
+    model->shares_kv_heads = query && value && value->values < query->values;
+    model->tied_output = !gguf_find_tensor(input, "output.weight");
+    return true;
+}
+
+static bool plan_tensors(const Gguf *input, bool allow_quantized, const Mix *mix,
+                         EncodeTensor *tensors, Error *err)
+{
+    MixModel model = { 0 };
+    if (!describe_model(input, &model, err))
+        return false;
+    for (size_t i = 0; i < input->tensor_count; i++) {
+        const GgufTensor *tensor = &input->tensors[i];
+        if (!gguf_check_tensor_type(tensor, err))
+            return false;
+        if (gguf_type_info(tensor->type)->code_bits && !allow_quantized)
+            return fail(err, "tensor %s is already quantized (%s); to accept the added error, "
+                        "give --allow-requantize", tensor->name, gguf_type_info(tensor->type)->name);
+        tensors[i].input = *tensor;
+        tensors[i].output_type = mix_applies_to(tensor) ? mix_choose(mix, &model, tensor) : tensor->type;
+    }
+    return true;
+}
+
+static bool check_not_input(const Gguf *input, const char *path, Error *err)
+{
+    FileInfo info;
+    if (!os_path_info(path, &info, err))
+        return true;
+    for (size_t i = 0; i < input->part_count; i++)
+        if (input->parts[i].info.device == info.device && input->parts[i].info.inode == info.inode)
+            return fail(err, "%s is the input; choose another name for the output", path);
+    return true;
+}
+
+static bool read_values(const void *input, const EncodeTensor *tensor, uint64_t first, size_t count,
+                        uint8_t *dst, Error *err)
+{
+    GgufType type = tensor->input.type;
+    return gguf_read_tensor(input, &tensor->input, gguf_row_bytes(type, first),
+                            gguf_row_bytes(type, count), dst, err);
+}
+
+static bool check_unchanged(const void *input, Error *err)
+{
+    return gguf_check_unchanged(input, err);
+}
+
+bool requantize_model(const Gguf *input, bool allow_quantized, const EncodeOptions *options,
+                      Arena *mem, Error *err)
+{
+    EncodeSource source = { ARENA_ARRAY(mem, EncodeTensor, input->tensor_count),
+                            input->tensor_count, read_values, check_unchanged, input };
+    if (!source.tensors)
+        return fail(err, "%zu tensors are too many", input->tensor_count);
+    GgufWriter *writer;
+    if (!check_not_input(input, options->path, err) ||
+        !plan_tensors(input, allow_quantized, options->mix, source.tensors, err) ||
+        !gguf_writer_create(&writer, err))
+        return false;
+    for (size_t i = 0; i < input->entry_count; i++)
+        if (!is_listed(input->entries[i].key, dropped_keys, COUNT_OF(dropped_keys)))
+            gguf_put_entry(writer, &input->entries[i]);
+    bool ok = encode_model(writer, &source, options, mem, err);
+    gguf_writer_destroy(writer);
+    return ok;
+}
