@@ -33,7 +33,8 @@ typedef struct {
 static bool encode_piece(const EncodeSource *source, Piece *piece)
 {
     const EncodeTensor *tensor = piece->tensor;
-    if (!source->read(source->context, tensor, piece->first, piece->count, piece->bytes, &piece->err))
+    if (!source->read(source->context, tensor, piece->first, piece->count, piece->bytes,
+                      &piece->err))
         return false;
     if (!dequantize_row(tensor->input.type, piece->bytes, piece->count, piece->f32_bits))
         return fail(&piece->err, "tensor %s holds a NaN or an infinity", tensor->input.name);

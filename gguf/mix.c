@@ -58,7 +58,8 @@ static GgufType preferred_type(const Mix *mix, const MixModel *model, Str name)
     if (mix->boost == BOOST_SMALL && layer < (is_value ? 4 : model->layers / 8))
         return GGUF_Q5_K;
     /* In a 70B model the value matrix is an eighth of the query's size, so bits are cheap there. */
-    if (is_value && mix->type == GGUF_Q4_K && model->layers == LAYERS_OF_70B && model->shares_kv_heads)
+    if (is_value && mix->type == GGUF_Q4_K && model->layers == LAYERS_OF_70B &&
+        model->shares_kv_heads)
         return GGUF_Q5_K;
     return mix->type;
 }

@@ -219,8 +219,8 @@ uint64_t gguf_total_size(const Gguf *gguf)
 
 bool gguf_parts_unchanged(const GgufPart *parts, size_t count, Error *err)
 {
-for (size_t i = 0; i < count && parts[i].file.path; i++) {
-const GgufPart *part = &parts[i];
+    for (size_t i = 0; i < count && parts[i].file.path; i++) {
+        const GgufPart *part = &parts[i];
         FileInfo now;
         if (!os_file_info(part->file, &now, err))
             return false;
@@ -232,7 +232,7 @@ const GgufPart *part = &parts[i];
 
 bool gguf_check_unchanged(const Gguf *gguf, Error *err)
 {
-return gguf_parts_unchanged(gguf->parts, gguf->part_count, err);
+    return gguf_parts_unchanged(gguf->parts, gguf->part_count, err);
 }
 
 bool gguf_sha256(const Gguf *gguf, const _Atomic bool *cancel, uint8_t digest[32], Error *err)

@@ -55,10 +55,13 @@ static bool plan_tensors(const Gguf *input, bool allow_quantized, const Mix *mix
         if (!gguf_check_tensor_type(tensor, err))
             return false;
         if (gguf_type_info(tensor->type)->code_bits && !allow_quantized)
-            return fail(err, "tensor %s is already quantized (%s); to accept the added error, "
-                        "give --allow-requantize", tensor->name, gguf_type_info(tensor->type)->name);
+            return fail(err,
+                        "tensor %s is already quantized (%s); to accept the added error, "
+                        "give --allow-requantize",
+                        tensor->name, gguf_type_info(tensor->type)->name);
         tensors[i].input = *tensor;
-        tensors[i].output_type = mix_applies_to(tensor) ? mix_choose(mix, &model, tensor) : tensor->type;
+        tensors[i].output_type =
+            mix_applies_to(tensor) ? mix_choose(mix, &model, tensor) : tensor->type;
     }
     return true;
 }

@@ -3,9 +3,11 @@
 #include "gguf/hf/vocabulary.h"
 #include "rt/str.h"
 
-#define GPT2_PATTERN "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
-#define PATTERN_WITH_DIGITS(digits) \
-    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+#define GPT2_PATTERN                                                                               \
+    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+#define PATTERN_WITH_DIGITS(digits)                                                                \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits                           \
+    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 
 typedef struct {
     const char *name, *pattern;
@@ -46,7 +48,8 @@ static const Json *take_step(Steps *steps, const char *type)
 
 static bool check_finished(Steps steps, Error *err)
 {
-    return !steps.left || fail(err, "the step %.*s is not supported here", STR_ARG(json_text(json_get(steps.next, "type"))));
+    return !steps.left || fail(err, "the step %.*s is not supported here",
+                               STR_ARG(json_text(json_get(steps.next, "type"))));
 }
 
 static bool read_normalizer(const Json *normalizer, Vocabulary *vocabulary, Error *err)
@@ -56,7 +59,8 @@ static bool read_normalizer(const Json *normalizer, Vocabulary *vocabulary, Erro
     return check_finished(steps, err);
 }
 
-static bool read_pre_tokenizer(const Json *pre_tokenizer, Str *pattern, bool *isolates_digits, Error *err)
+static bool read_pre_tokenizer(const Json *pre_tokenizer, Str *pattern, bool *isolates_digits,
+                               Error *err)
 {
     Steps steps = steps_of(pre_tokenizer, "pretokenizers");
     const Json *digits = take_step(&steps, "Digits"), *split = take_step(&steps, "Split");
@@ -64,14 +68,16 @@ static bool read_pre_tokenizer(const Json *pre_tokenizer, Str *pattern, bool *is
     bool built_in_pattern = true;
     if (!check_finished(steps, err) || !field_bool(bytes, "use_regex", &built_in_pattern, err) ||
         !field_expect(bytes, "add_prefix_space", false, err) ||
-        !field_expect(digits, "individual_digits", true, err) || !field_expect(split, "invert", false, err))
+        !field_expect(digits, "individual_digits", true, err) ||
+        !field_expect(split, "invert", false, err))
         return false;
     if (!bytes)
         return fail(err, "it has no ByteLevel step");
     if (built_in_pattern == (split != NULL))
         return fail(err, "it must split by exactly one pattern");
     if (split && !json_equals(json_get(split, "behavior"), "Isolated"))
-        return fail(err, "the behavior %.*s is not supported", STR_ARG(json_text(json_get(split, "behavior"))));
+        return fail(err, "the behavior %.*s is not supported",
+                    STR_ARG(json_text(json_get(split, "behavior"))));
     *pattern = split ? json_text(json_get(json_get(split, "pattern"), "Regex")) : STR(GPT2_PATTERN);
     *isolates_digits = digits != NULL;
     return true;
@@ -92,13 +98,15 @@ static bool name_split_rule(const Json *tokenizer, Vocabulary *vocabulary, Error
             return true;
         }
     }
-    return fail(err, "pre_tokenizer: no known rule splits%s%s by %.*s", isolates_digits ? " after Digits" : "",
-                ignores_merges ? " with ignore_merges" : "", STR_ARG(pattern));
+    return fail(err, "pre_tokenizer: no known rule splits%s%s by %.*s",
+                isolates_digits ? " after Digits" : "", ignores_merges ? " with ignore_merges" : "",
+                STR_ARG(pattern));
 }
 
 static bool check_model(const Json *model, Error *err)
 {
-    static const char *const unused[] = { "continuing_subword_prefix", "end_of_word_suffix", "dropout" };
+    static const char *const unused[] = { "continuing_subword_prefix", "end_of_word_suffix",
+                                          "dropout" };
     const Json *type = json_get(model, "type");
     if (json_present(type) && !json_equals(type, "BPE"))
         return fail(err, "model type %.*s is not supported, only BPE", STR_ARG(json_text(type)));
@@ -108,14 +116,15 @@ static bool check_model(const Json *model, Error *err)
         if (json_text(value).len && !(json_to_i64(value, &number) && number == 0))
             return fail(err, "%s is not supported", unused[i]);
     }
-    return (json_is(json_get(model, "vocab"), JSON_OBJECT) && json_is(json_get(model, "merges"), JSON_ARRAY)) ||
+    return (json_is(json_get(model, "vocab"), JSON_OBJECT) &&
+            json_is(json_get(model, "merges"), JSON_ARRAY)) ||
            fail(err, "the model lacks a vocab or merges");
 }
 
 static bool read_tokens(const Json *tokens, Vocabulary *vocabulary, Error *err)
 {
     for (size_t i = 0; i < tokens->count; i++) {
- const JsonMember *token = &tokens->members[i];
+        const JsonMember *token = &tokens->members[i];
         int64_t id;
         if (!json_to_i64(&token->value, &id))
             return fail(err, "token %.*s has no id", STR_ARG(token->key));
@@ -136,7 +145,8 @@ static bool read_merges(const Json *merges, Vocabulary *vocabulary, Error *err)
     for (size_t i = 0; i < merges->count; i++) {
         const Json *merge = &merges->items[i];
         Str text = json_text(merge), left, right;
-        if (json_count(merge) == 2 && json_to_str(json_at(merge, 0), &left) && json_to_str(json_at(merge, 1), &right)) {
+        if (json_count(merge) == 2 && json_to_str(json_at(merge, 0), &left) &&
+            json_to_str(json_at(merge, 1), &right)) {
             size_t start = joined.len;
             buffer_printf(&joined, "%.*s %.*s", STR_ARG(left), STR_ARG(right));
             text = str_skip(buffer_str(&joined), start);
@@ -144,7 +154,8 @@ static bool read_merges(const Json *merges, Vocabulary *vocabulary, Error *err)
         if (!vocabulary->merges || joined.overflow)
             return fail(err, "out of memory for %u merges", merges->count);
         size_t space = str_find_byte(text, ' ');
-        if (space == 0 || space == STR_NOT_FOUND || space + 1 == text.len || space != str_find_last_byte(text, ' '))
+        if (space == 0 || space == STR_NOT_FOUND || space + 1 == text.len ||
+            space != str_find_last_byte(text, ' '))
             return fail(err, "merge %zu is not two tokens without spaces: %.*s", i, STR_ARG(text));
         vocabulary->merges[i] = text;
     }
@@ -158,6 +169,7 @@ bool vocabulary_read_bpe(const Json *tokenizer, Vocabulary *vocabulary, Error *e
         return false;
     if (!read_normalizer(json_get(tokenizer, "normalizer"), vocabulary, err))
         return fail(err, "normalizer: %s", err->text);
-    return name_split_rule(tokenizer, vocabulary, err) && read_tokens(json_get(model, "vocab"), vocabulary, err) &&
+    return name_split_rule(tokenizer, vocabulary, err) &&
+           read_tokens(json_get(model, "vocab"), vocabulary, err) &&
            read_merges(json_get(model, "merges"), vocabulary, err);
 }

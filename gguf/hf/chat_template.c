@@ -21,7 +21,8 @@ static bool is_plain_name(Str name)
 {
     for (size_t i = 0; i < name.len; i++) {
         int letter = name.ptr[i] | 0x20;
-        if (!(letter >= 'a' && letter <= 'z') && !(name.ptr[i] >= '0' && name.ptr[i] <= '9') && name.ptr[i] != '_')
+        if (!(letter >= 'a' && letter <= 'z') && !(name.ptr[i] >= '0' && name.ptr[i] <= '9') &&
+            name.ptr[i] != '_')
             return false;
     }
     return name.len > 0;
@@ -33,7 +34,9 @@ static bool put_template(Templates *all, Str name, Str text, Error *err)
     for (size_t i = 0; i < all->count; i++)
         repeated |= str_equal(all->names[i], name);
     if (repeated || !is_plain_name(name) || all->count == MAX_NAMED_TEMPLATES)
-        return fail(err, "the chat template name %.*s is repeated, one too many, or not a plain word", STR_ARG(name));
+        return fail(err,
+                    "the chat template name %.*s is repeated, one too many, or not a plain word",
+                    STR_ARG(name));
     Buffer key = buffer_make(all->mem, SIZE_MAX);
     buffer_append_c(&key, "tokenizer.chat_template");
     if (!is_default) {
@@ -50,7 +53,8 @@ static bool put_template(Templates *all, Str name, Str text, Error *err)
 
 /* Drops a byte order mark and reads line ends as Python's text mode does, so that a checkout made
  * on Windows converts to the same file. */
-static bool put_template_file(Templates *all, const Folder *folder, Str name, const char *file, Error *err)
+static bool put_template_file(Templates *all, const Folder *folder, Str name, const char *file,
+                              Error *err)
 {
     Str raw;
     if (!folder_read(folder, file, GGUF_REQUIRED, &raw, err))
@@ -61,7 +65,8 @@ static bool put_template_file(Templates *all, const Folder *folder, Str name, co
     for (size_t i = str_starts_with(raw, STR("\ufeff")) ? STR("\ufeff").len : 0; i < raw.len; i++)
         if (!str_starts_with(str_skip(raw, i), STR("\r\n")))
             buffer_append_byte(&text, raw.ptr[i] == '\r' ? '\n' : raw.ptr[i]);
-    return text.overflow ? fail(err, "out of memory for %s", file) : put_template(all, name, buffer_str(&text), err);
+    return text.overflow ? fail(err, "out of memory for %s", file)
+                         : put_template(all, name, buffer_str(&text), err);
 }
 
 static bool put_from_files(Templates *all, const Folder *folder, Error *err)
@@ -100,15 +105,18 @@ static bool put_from_json(Templates *all, const Json *value, Error *err)
     return true;
 }
 
-bool hf_put_chat_templates(GgufWriter *writer, const Folder *folder, const Json *tokenizer_config, Error *err)
+bool hf_put_chat_templates(GgufWriter *writer, const Folder *folder, const Json *tokenizer_config,
+                           Error *err)
 {
     Templates all = { .writer = writer, .mem = folder->mem };
     const Json *own_file;
     if (!folder_read_json(folder, "chat_template.json", GGUF_OPTIONAL, &own_file, err))
         return false;
-    bool ok = folder_has(folder, "chat_template.jinja")
-                  ? put_from_files(&all, folder, err)
-                  : put_from_json(&all, json_get(own_file ? own_file : tokenizer_config, "chat_template"), err);
+    bool ok =
+        folder_has(folder, "chat_template.jinja")
+            ? put_from_files(&all, folder, err)
+            : put_from_json(&all, json_get(own_file ? own_file : tokenizer_config, "chat_template"),
+                            err);
     if (ok && all.count)
         gguf_put_strings(writer, "tokenizer.chat_templates", all.names, all.count);
     return ok;

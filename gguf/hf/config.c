@@ -14,7 +14,10 @@ enum {
 };
 
 static const char *const gguf_names[] = {
-    [HF_LLAMA] = "llama", [HF_QWEN2] = "qwen2", [HF_QWEN3] = "qwen3", [HF_GPT2] = "gpt2",
+    [HF_LLAMA] = "llama",
+    [HF_QWEN2] = "qwen2",
+    [HF_QWEN3] = "qwen3",
+    [HF_GPT2] = "gpt2",
 };
 
 static const struct {
@@ -37,14 +40,17 @@ static bool read_architecture(const Json *json, HfConfig *out, Error *err)
             continue;
         out->architecture = families[i].architecture;
         /* Early files spell it LLaMAForCausalLM. */
-        return !class_name.len || str_equal_nocase(class_name, str_from_c(families[i].class_name)) ||
-               fail(err, "architecture %.*s is not supported, only %s", STR_ARG(class_name), families[i].class_name);
+        return !class_name.len ||
+               str_equal_nocase(class_name, str_from_c(families[i].class_name)) ||
+               fail(err, "architecture %.*s is not supported, only %s", STR_ARG(class_name),
+                    families[i].class_name);
     }
     return fail(err, "model_type %.*s is not supported, only llama, mistral, qwen2, qwen3 and gpt2",
                 STR_ARG(json_text(model_type)));
 }
 
-static bool check_activation(const Json *json, const char *key, const char *const *names, Error *err)
+static bool check_activation(const Json *json, const char *key, const char *const *names,
+                             Error *err)
 {
     const Json *name = json_get(json, key);
     return !json_present(name) || json_is_one_of(name, names) ||
@@ -55,7 +61,8 @@ static bool split_width(HfConfig *out, Error *err)
 {
     out->head_size = out->width / out->heads;
     return out->width % out->heads == 0 ||
-           fail(err, "a width of %lld does not divide into %lld heads", (long long)out->width, (long long)out->heads);
+           fail(err, "a width of %lld does not divide into %lld heads", (long long)out->width,
+                (long long)out->heads);
 }
 
 static bool read_gpt2(const Json *json, HfConfig *out, Error *err)
@@ -91,7 +98,8 @@ static bool read_heads(const Json *json, HfConfig *out, Error *err)
         (!out->head_size && !split_width(out, err)))
         return false;
     if (out->heads % out->kv_heads)
-        return fail(err, "num_attention_heads, %lld, is not a multiple of num_key_value_heads, %lld",
+        return fail(err,
+                    "num_attention_heads, %lld, is not a multiple of num_key_value_heads, %lld",
                     (long long)out->heads, (long long)out->kv_heads);
     return (out->head_size % 2 == 0 && out->head_size <= HF_MAX_HEAD_SIZE) ||
            fail(err, "a head size of %lld is not supported", (long long)out->head_size);
@@ -103,14 +111,16 @@ static bool check_full_attention(const Json *json, const HfConfig *config, Error
     const Json *layer_types = json_get(json, "layer_types");
     for (size_t i = 0; i < json_count(layer_types); i++)
         if (!json_equals(json_at(layer_types, i), "full_attention"))
-            return fail(err, "layer_types: %.*s is not supported", STR_ARG(json_text(json_at(layer_types, i))));
+            return fail(err, "layer_types: %.*s is not supported",
+                        STR_ARG(json_text(json_at(layer_types, i))));
     if (config->architecture != HF_LLAMA)
         return field_expect(json, "use_sliding_window", false, err);
     if (!json_equals(json_get(json, "model_type"), "mistral"))
         return true;
     int64_t window = json_get(json, "sliding_window") ? config->context : MISTRAL_DEFAULT_WINDOW;
     return field_int(json, "sliding_window", GGUF_OPTIONAL, 1, INT64_MAX, &window, err) &&
-           (window >= config->context || fail(err, "sliding_window = %lld is not supported", (long long)window));
+           (window >= config->context ||
+            fail(err, "sliding_window = %lld is not supported", (long long)window));
 }
 
 static bool read_rotary_decoder(const Json *json, HfConfig *out, Error *err)
@@ -119,8 +129,10 @@ static bool read_rotary_decoder(const Json *json, HfConfig *out, Error *err)
     out->epsilon_f32 = F32_1E_6;
     if (!field_int(json, "num_hidden_layers", GGUF_REQUIRED, 1, MAX_LAYERS, &out->layers, err) ||
         !field_int(json, "hidden_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->width, err) ||
-        !field_int(json, "intermediate_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->feed_forward, err) ||
-        !field_int(json, "max_position_embeddings", GGUF_REQUIRED, 1, INT32_MAX, &out->context, err) ||
+        !field_int(json, "intermediate_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->feed_forward,
+                   err) ||
+        !field_int(json, "max_position_embeddings", GGUF_REQUIRED, 1, INT32_MAX, &out->context,
+                   err) ||
         !field_positive_f32(json, "rms_norm_eps", GGUF_OPTIONAL, &out->epsilon_f32, err) ||
         !field_bool(json, "attention_bias", &out->output_bias, err) ||
         !field_bool(json, "mlp_bias", &out->feed_forward_bias, err))
@@ -128,7 +140,8 @@ static bool read_rotary_decoder(const Json *json, HfConfig *out, Error *err)
     out->qkv_bias = out->output_bias || out->architecture == HF_QWEN2;
     out->output_bias &= out->architecture != HF_QWEN2;
     return read_heads(json, out, err) && check_activation(json, "hidden_act", silus, err) &&
-           check_full_attention(json, out, err) && hf_read_rope(json, out->head_size, &out->rope, err);
+           check_full_attention(json, out, err) &&
+           hf_read_rope(json, out->head_size, &out->rope, err);
 }
 
 bool hf_read_config(const Json *json, HfConfig *out, Error *err)
@@ -146,7 +159,8 @@ bool hf_read_config(const Json *json, HfConfig *out, Error *err)
            field_expect(json, "is_causal", true, err);
 }
 
-static void put(GgufWriter *writer, const HfConfig *config, const char *name, GgufValueType type, int64_t bits)
+static void put(GgufWriter *writer, const HfConfig *config, const char *name, GgufValueType type,
+                int64_t bits)
 {
     char key[64];
     format_text(key, sizeof key, "%s.%s", gguf_names[config->architecture], name);

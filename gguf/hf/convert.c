@@ -10,8 +10,10 @@ static bool read_config(const Folder *folder, const Json **json, HfConfig *confi
     if (!os_path_info(folder->path, &info, err))
         return false;
     if (info.kind != FILE_DIRECTORY)
-        return fail(err, "%s is not a folder; give the one that holds config.json "
-                    "(for a GGUF file, use `quantize`)", folder->path);
+        return fail(err,
+                    "%s is not a folder; give the one that holds config.json "
+                    "(for a GGUF file, use `quantize`)",
+                    folder->path);
     if (folder_has(folder, "adapter_config.json") && !folder_has(folder, "config.json"))
         return fail(err, "%s holds a LoRA adapter, not a whole model", folder->path);
     return folder_read_json(folder, "config.json", GGUF_REQUIRED, json, err) &&

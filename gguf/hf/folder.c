@@ -62,16 +62,19 @@ bool folder_read_json(const Folder *folder, const char *name, GgufNeed need, con
     if (!json_parse(text, folder->mem, json, err))
         return fail(err, "%s: %s", name, err->text);
     *out = json;
-    return json_is(json, JSON_OBJECT) || fail(err, "%s holds %s, not an object", name, json_type_name(json));
+    return json_is(json, JSON_OBJECT) ||
+           fail(err, "%s holds %s, not an object", name, json_type_name(json));
 }
 
 /* *value is NULL if an optional field is absent. */
-static bool find_number(const Json *object, const char *key, GgufNeed need, const Json **value, Error *err)
+static bool find_number(const Json *object, const char *key, GgufNeed need, const Json **value,
+                        Error *err)
 {
     *value = json_present(json_get(object, key)) ? json_get(object, key) : NULL;
     if (!*value)
         return need == GGUF_OPTIONAL || fail(err, "%s is missing", key);
-    return json_is(*value, JSON_NUMBER) || fail(err, "%s is %s, not a number", key, json_type_name(*value));
+    return json_is(*value, JSON_NUMBER) ||
+           fail(err, "%s is %s, not a number", key, json_type_name(*value));
 }
 
 bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min, int64_t max,
@@ -85,13 +88,15 @@ bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min, 
                 STR_ARG(json_text(value)), (long long)min, (long long)max);
 }
 
-bool field_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits, Error *err)
+bool field_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits,
+                        Error *err)
 {
     const Json *value;
     if (!find_number(object, key, need, &value, err))
         return false;
     return !value || (decimal_to_f32(json_text(value), bits) == DECIMAL_OK && (int32_t)*bits > 0) ||
-           fail(err, "%s is %.*s, not a positive number that fits 32 bits", key, STR_ARG(json_text(value)));
+           fail(err, "%s is %.*s, not a positive number that fits 32 bits", key,
+                STR_ARG(json_text(value)));
 }
 
 bool field_bool(const Json *object, const char *key, bool *out, Error *err)
@@ -105,7 +110,8 @@ bool field_expect(const Json *object, const char *key, bool expected, Error *err
 {
     bool value = expected;
     return field_bool(object, key, &value, err) &&
-           (value == expected || fail(err, "%s = %s is not supported", key, value ? "true" : "false"));
+           (value == expected ||
+            fail(err, "%s = %s is not supported", key, value ? "true" : "false"));
 }
 
 bool json_is_one_of(const Json *value, const char *const *list)

@@ -14,13 +14,14 @@ typedef struct {
 MUST_USE const char *folder_path(const Folder *folder, Str name, Error *err);
 bool folder_has(const Folder *folder, const char *name);
 /* An optional file that is absent gives an empty string, or NULL for the JSON object. */
-MUST_USE bool folder_read(const Folder *folder, const char *name, GgufNeed need, Str *out, Error *err);
+MUST_USE bool folder_read(const Folder *folder, const char *name, GgufNeed need, Str *out,
+                          Error *err);
 MUST_USE bool folder_read_json(const Folder *folder, const char *name, GgufNeed need,
                                const Json **out, Error *err);
 
 /* As with GGUF metadata, a field that is absent or null leaves *out alone. Errors name the key. */
-MUST_USE bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min, int64_t max,
-                        int64_t *out, Error *err);
+MUST_USE bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min,
+                        int64_t max, int64_t *out, Error *err);
 MUST_USE bool field_bool(const Json *object, const char *key, bool *out, Error *err);
 /* Binary32 bits of a number above zero. */
 MUST_USE bool field_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits,

@@ -61,7 +61,8 @@ static bool read_description(const Json *description, Safetensor *tensor, uint64
             tensor->supported = true;
         }
     }
-    return !tensor->supported || read_shape(json_get(description, "shape"), *end - tensor->offset, tensor, err);
+    return !tensor->supported ||
+           read_shape(json_get(description, "shape"), *end - tensor->offset, tensor, err);
 }
 
 static int compare_names(const void *a, const void *b, void *context)
@@ -85,7 +86,8 @@ bool safetensors_add_shard(Safetensors *set, const GgufPart *shard, Arena *mem, 
     Json header;
     if (!read_header(shard, mem, &text, err) || !json_parse(text, mem, &header, err))
         return false;
-    Safetensor *tensors = arena_grow(mem, set->tensors, set->count, set->count + header.count, sizeof *tensors);
+    Safetensor *tensors =
+        arena_grow(mem, set->tensors, set->count, set->count + header.count, sizeof *tensors);
     if (!tensors)
         return fail(err, "%u tensors are too many", header.count);
     set->tensors = tensors;
@@ -108,7 +110,8 @@ bool safetensors_add_shard(Safetensors *set, const GgufPart *shard, Arena *mem, 
     }
     if (data_start + data_size > shard->info.size)
         return fail(err, "the file is cut off: its tensors need %llu bytes, but it has %llu",
-                    (unsigned long long)data_start + data_size, (unsigned long long)shard->info.size);
+                    (unsigned long long)data_start + data_size,
+                    (unsigned long long)shard->info.size);
     return sort_by_name(set, err);
 }
 
@@ -121,7 +124,8 @@ static bool open_shard(const Folder *folder, Str name, Safetensors *set, Error *
     if (!path || !os_file_open(path, &shard->file, &shard->info, err))
         return false;
     set->shard_count++;
-    return safetensors_add_shard(set, shard, folder->mem, err) || fail(err, "%s: %s", path, err->text);
+    return safetensors_add_shard(set, shard, folder->mem, err) ||
+           fail(err, "%s: %s", path, err->text);
 }
 
 static bool open_listed_shards(const Folder *folder, Safetensors *set, Error *err)
@@ -134,9 +138,10 @@ static bool open_listed_shards(const Folder *folder, Safetensors *set, Error *er
         return fail(err, INDEX_FILE " has no weight_map");
     for (size_t i = 0; i < map->count; i++) {
         Str tensor = map->members[i].key, file;
-        if (!json_to_str(&map->members[i].value, &file) || str_find_byte(file, '/') != STR_NOT_FOUND ||
-            str_find_byte(file, 0) != STR_NOT_FOUND)
-            return fail(err, INDEX_FILE ": %.*s is not mapped to a file in this folder", STR_ARG(tensor));
+        if (!json_to_str(&map->members[i].value, &file) ||
+            str_find_byte(file, '/') != STR_NOT_FOUND || str_find_byte(file, 0) != STR_NOT_FOUND)
+            return fail(err, INDEX_FILE ": %.*s is not mapped to a file in this folder",
+                        STR_ARG(tensor));
         bool is_open = false;
         for (size_t k = 0; k < set->shard_count; k++) {
             Str path = str_from_c(set->shards[k].file.path);
@@ -157,7 +162,8 @@ bool safetensors_open(const Folder *folder, Safetensors *out, Error *err)
         return open_shard(folder, STR(SINGLE_FILE), out, err);
     if (folder_has(folder, INDEX_FILE))
         return open_listed_shards(folder, out, err);
-    bool pickled = folder_has(folder, "pytorch_model.bin") || folder_has(folder, "pytorch_model.bin.index.json");
+    bool pickled = folder_has(folder, "pytorch_model.bin") ||
+                   folder_has(folder, "pytorch_model.bin.index.json");
     return fail(err, "%s has neither " SINGLE_FILE " nor " INDEX_FILE "%s", folder->path,
                 pickled ? "; pytorch_model.bin is not read" : "");
 }

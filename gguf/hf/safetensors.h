@@ -30,7 +30,8 @@ MUST_USE bool safetensors_open(const Folder *folder, Safetensors *out, Error *er
 void safetensors_close(Safetensors *set);
 
 /* Adds one shard's tensors to the set, which may start zeroed. */
-MUST_USE bool safetensors_add_shard(Safetensors *set, const GgufPart *shard, Arena *mem, Error *err);
+MUST_USE bool safetensors_add_shard(Safetensors *set, const GgufPart *shard, Arena *mem,
+                                    Error *err);
 
 /* NULL if absent. */
 Safetensor *safetensors_find(const Safetensors *set, Str name);

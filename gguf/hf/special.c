@@ -44,7 +44,8 @@ static int64_t find_role(const TokenizerFiles *files, Vocabulary *vocabulary, co
     const Json *token = json_get(files->tokenizer_config, role);
     if (!token)
         token = json_get(files->special_tokens_map, role);
-    int64_t id = find_text(vocabulary, json_text(json_is(token, JSON_OBJECT) ? json_get(token, "content") : token));
+    int64_t id = find_text(
+        vocabulary, json_text(json_is(token, JSON_OBJECT) ? json_get(token, "content") : token));
     if (id != NO_TOKEN) {
         if (vocabulary->types[id] == PIECE_NORMAL)
             vocabulary->types[id] = PIECE_CONTROL;
@@ -79,26 +80,29 @@ static bool read_framing(const Json *processor, Framing *framing, Error *err)
     for (size_t i = 0; i < json_count(steps); i++)
         if (!read_framing(json_at(steps, i), framing, err))
             return false;
-    return !json_present(processor) || json_equals(type, "ByteLevel") || json_equals(type, "Sequence") ||
+    return !json_present(processor) || json_equals(type, "ByteLevel") ||
+           json_equals(type, "Sequence") ||
            fail(err, "type %.*s is not supported", STR_ARG(json_text(type)));
 }
 
 /* Decides whether BOS or EOS is added; the token that the post-processor adds takes the role. */
-static bool put_framing(GgufWriter *writer, const TokenizerFiles *files, const Vocabulary *vocabulary,
-                        int64_t *ids, Error *err)
+static bool put_framing(GgufWriter *writer, const TokenizerFiles *files,
+                        const Vocabulary *vocabulary, int64_t *ids, Error *err)
 {
     static const char *const switches[] = { [BOS] = "add_bos_token", [EOS] = "add_eos_token" };
     Framing framing = { 0 };
     if (!read_framing(json_get(files->tokenizer, "post_processor"), &framing, err))
         return fail(err, "tokenizer.json: post_processor: %s", err->text);
     for (size_t role = BOS; role <= EOS; role++) {
-        bool added = framing.known ? framing.tokens[role] != NULL : role == BOS && vocabulary->is_sentencepiece;
+        bool added = framing.known ? framing.tokens[role] != NULL
+                                   : role == BOS && vocabulary->is_sentencepiece;
         if (!framing.known && !field_bool(files->tokenizer_config, switches[role], &added, err))
             return fail(err, "tokenizer_config.json: %s", err->text);
         if (framing.tokens[role])
             ids[role] = find_text(vocabulary, json_text(framing.tokens[role]));
         if (added && ids[role] == NO_TOKEN)
-            return fail(err, "the tokenizer adds a %s that is not in its vocabulary", roles[role].hf_name);
+            return fail(err, "the tokenizer adds a %s that is not in its vocabulary",
+                        roles[role].hf_name);
         char key[64];
         format_text(key, sizeof key, "tokenizer.ggml.%s", switches[role]);
         gguf_put_bool(writer, key, added);
@@ -109,8 +113,9 @@ static bool put_framing(GgufWriter *writer, const TokenizerFiles *files, const V
 /* GGUF readers stop on these without being told. */
 static bool has_end_spelling(Str text)
 {
-    static const char *const spellings[] = { "<|eot_id|>",    "<|eom_id|>",      "<|im_end|>",   "<|end|>",
-                                             "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>" };
+    static const char *const spellings[] = { "<|eot_id|>",   "<|eom_id|>",    "<|im_end|>",
+                                             "<|end|>",      "<|endoftext|>", "<|end_of_text|>",
+                                             "<end_of_turn>" };
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
         if (str_equal_c(text, spellings[i]))
             return true;
@@ -118,10 +123,11 @@ static bool has_end_spelling(Str text)
 }
 
 /* generation_config.json may list more tokens that end an answer; GGUF has keys for two. */
-static bool put_other_ends(GgufWriter *writer, const TokenizerFiles *files, const Vocabulary *vocabulary,
-                           int64_t eos, Error *err)
+static bool put_other_ends(GgufWriter *writer, const TokenizerFiles *files,
+                           const Vocabulary *vocabulary, int64_t eos, Error *err)
 {
-    static const char *const keys[] = { "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id" };
+    static const char *const keys[] = { "tokenizer.ggml.eot_token_id",
+                                        "tokenizer.ggml.eom_token_id" };
     const Json *ends = json_get(files->generation_config, "eos_token_id");
     size_t used = 0;
     for (size_t i = 0; i < MAX(json_count(ends), 1); i++) {
@@ -129,13 +135,15 @@ static bool put_other_ends(GgufWriter *writer, const TokenizerFiles *files, cons
         if (id == NO_TOKEN || id == eos || has_end_spelling(vocabulary->texts[id]))
             continue;
         if (used == COUNT_OF(keys))
-            return fail(err, "generation_config.json: eos_token_id lists more tokens than GGUF can");
+            return fail(err,
+                        "generation_config.json: eos_token_id lists more tokens than GGUF can");
         gguf_put_u32(writer, keys[used++], (uint32_t)id);
     }
     return true;
 }
 
-bool vocabulary_put_special(GgufWriter *writer, const TokenizerFiles *files, Vocabulary *vocabulary, Error *err)
+bool vocabulary_put_special(GgufWriter *writer, const TokenizerFiles *files, Vocabulary *vocabulary,
+                            Error *err)
 {
     int64_t ids[COUNT_OF(roles)];
     for (size_t role = 0; role < COUNT_OF(roles); role++)

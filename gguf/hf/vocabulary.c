@@ -13,14 +13,15 @@ bool vocabulary_create(size_t size, Arena *mem, Vocabulary *out, Error *err)
     out->texts = ARENA_ARRAY(mem, Str, size);
     out->types = ARENA_ARRAY(mem, int32_t, size);
     out->scores_f32 = ARENA_ARRAY(mem, uint32_t, size);
-    return (out->texts && out->types && out->scores_f32) || fail(err, "out of memory for %zu tokens", size);
+    return (out->texts && out->types && out->scores_f32) ||
+           fail(err, "out of memory for %zu tokens", size);
 }
 
 bool vocabulary_set(Vocabulary *vocabulary, int64_t id, Str text, PieceType type, Error *err)
 {
     if (id < 0 || (uint64_t)id >= vocabulary->size)
-        return fail(err, "token %lld is outside the vocab_size of %zu in config.json: %.*s", (long long)id,
-                    vocabulary->size, STR_ARG(text));
+        return fail(err, "token %lld is outside the vocab_size of %zu in config.json: %.*s",
+                    (long long)id, vocabulary->size, STR_ARG(text));
     if (!text.len)
         return fail(err, "token %lld is empty", (long long)id);
     vocabulary->texts[id] = text;
@@ -58,11 +59,13 @@ static bool restore_spaces(Str *text, Arena *mem, Error *err)
 static bool add_token(Vocabulary *vocabulary, int64_t id, Str text, const Json *token, Error *err)
 {
     bool special = false;
-    if (!field_bool(token, "special", &special, err) || !field_expect(token, "lstrip", false, err) ||
-        !field_expect(token, "rstrip", false, err) || !field_expect(token, "single_word", false, err))
+    if (!field_bool(token, "special", &special, err) ||
+        !field_expect(token, "lstrip", false, err) || !field_expect(token, "rstrip", false, err) ||
+        !field_expect(token, "single_word", false, err))
         return fail(err, "added token %.*s: %s", STR_ARG(text), err->text);
     special |= looks_special(text);
-    if ((!special && vocabulary->is_sentencepiece && !restore_spaces(&text, vocabulary->mem, err)) ||
+    if ((!special && vocabulary->is_sentencepiece &&
+         !restore_spaces(&text, vocabulary->mem, err)) ||
         !vocabulary_set(vocabulary, id, text, special ? PIECE_CONTROL : PIECE_USER_DEFINED, err))
         return false;
     vocabulary->scores_f32[id] = ADDED_SCORE_F32;
@@ -89,11 +92,14 @@ static bool add_from_list(Vocabulary *vocabulary, const Json *list, Error *err)
         const Json *token = json_at(list, i);
         int64_t id;
         Str text;
-        if (!json_to_i64(json_get(token, "id"), &id) || !json_to_str(json_get(token, "content"), &text))
+        if (!json_to_i64(json_get(token, "id"), &id) ||
+            !json_to_str(json_get(token, "content"), &text))
             return fail(err, "added token %zu lacks an id or a content", i);
-        bool known = (uint64_t)id < vocabulary->size && str_equal(vocabulary->texts[id], text) &&
-                     (vocabulary->types[id] == PIECE_CONTROL || vocabulary->types[id] == PIECE_UNKNOWN);
-        if (!(known && vocabulary->is_sentencepiece) && !add_token(vocabulary, id, text, token, err))
+        bool known =
+            (uint64_t)id < vocabulary->size && str_equal(vocabulary->texts[id], text) &&
+            (vocabulary->types[id] == PIECE_CONTROL || vocabulary->types[id] == PIECE_UNKNOWN);
+        if (!(known && vocabulary->is_sentencepiece) &&
+            !add_token(vocabulary, id, text, token, err))
             return false;
     }
     return true;
@@ -106,7 +112,8 @@ static bool add_from_decoder(Vocabulary *vocabulary, const Json *decoder, Error 
         const JsonMember *member = &decoder->members[i];
         int64_t id;
         Str text;
-        if (!str_parse_i64(member->key, &id) || !json_to_str(json_get(&member->value, "content"), &text))
+        if (!str_parse_i64(member->key, &id) ||
+            !json_to_str(json_get(&member->value, "content"), &text))
             return fail(err, "added token %.*s lacks an id or a content", STR_ARG(member->key));
         if (!add_token(vocabulary, id, text, &member->value, err))
             return false;
@@ -139,7 +146,8 @@ bool vocabulary_complete(const TokenizerFiles *files, Vocabulary *vocabulary, Er
         return fail(err, "added_tokens.json: %s", err->text);
     if (!add_from_list(vocabulary, json_get(files->tokenizer, "added_tokens"), err))
         return fail(err, "tokenizer.json: %s", err->text);
-    if (!add_from_decoder(vocabulary, json_get(files->tokenizer_config, "added_tokens_decoder"), err))
+    if (!add_from_decoder(vocabulary, json_get(files->tokenizer_config, "added_tokens_decoder"),
+                          err))
         return fail(err, "tokenizer_config.json: %s", err->text);
     Buffer names = buffer_make(vocabulary->mem, SIZE_MAX);
     for (size_t id = 0; id < vocabulary->size; id++) {
@@ -157,40 +165,49 @@ bool vocabulary_complete(const TokenizerFiles *files, Vocabulary *vocabulary, Er
 }
 
 /* A SentencePiece model's tokenizer.json lacks the scores, so it needs the original. */
-static bool read_base(const Folder *folder, const TokenizerFiles *files, Vocabulary *vocabulary, Error *err)
+static bool read_base(const Folder *folder, const TokenizerFiles *files, Vocabulary *vocabulary,
+                      Error *err)
 {
     const Json *fallback = json_get(json_get(files->tokenizer, "model"), "byte_fallback");
     if (files->tokenizer && !(json_is(fallback, JSON_BOOL) && fallback->boolean))
-        return vocabulary_read_bpe(files->tokenizer, vocabulary, err) || fail(err, "tokenizer.json: %s", err->text);
+        return vocabulary_read_bpe(files->tokenizer, vocabulary, err) ||
+               fail(err, "tokenizer.json: %s", err->text);
     if (!folder_has(folder, "tokenizer.model"))
         return fail(err, "%s has %s", folder->path,
-                    files->tokenizer ? "a SentencePiece tokenizer.json, which needs tokenizer.model beside it"
-                                     : "neither tokenizer.json nor tokenizer.model");
+                    files->tokenizer
+                        ? "a SentencePiece tokenizer.json, which needs tokenizer.model beside it"
+                        : "neither tokenizer.json nor tokenizer.model");
     Str model;
     if (!folder_read(folder, "tokenizer.model", GGUF_REQUIRED, &model, err))
         return false;
     if (!vocabulary_read_sentencepiece(model, vocabulary, err))
         return fail(err, "tokenizer.model: %s", err->text);
-    return field_bool(files->tokenizer_config, "add_prefix_space", &vocabulary->space_prefix, err) ||
+    return field_bool(files->tokenizer_config, "add_prefix_space", &vocabulary->space_prefix,
+                      err) ||
            fail(err, "tokenizer_config.json: %s", err->text);
 }
 
 static void put_tokens(GgufWriter *writer, const Vocabulary *vocabulary)
 {
-    gguf_put_string(writer, "tokenizer.ggml.model", vocabulary->is_sentencepiece ? STR("llama") : STR("gpt2"));
+    gguf_put_string(writer, "tokenizer.ggml.model",
+                    vocabulary->is_sentencepiece ? STR("llama") : STR("gpt2"));
     gguf_put_string(writer, "tokenizer.ggml.pre", str_from_c(vocabulary->split_rule));
     gguf_put_bool(writer, "tokenizer.ggml.add_space_prefix", vocabulary->space_prefix);
     if (vocabulary->composes_nfc)
         gguf_put_bool(writer, "tokenizer.ggml.normalizer.nfc", true);
     gguf_put_strings(writer, "tokenizer.ggml.tokens", vocabulary->texts, vocabulary->size);
-    gguf_put_numbers(writer, "tokenizer.ggml.token_type", GGUF_VALUE_I32, vocabulary->types, vocabulary->size);
+    gguf_put_numbers(writer, "tokenizer.ggml.token_type", GGUF_VALUE_I32, vocabulary->types,
+                     vocabulary->size);
     if (vocabulary->is_sentencepiece)
-        gguf_put_numbers(writer, "tokenizer.ggml.scores", GGUF_VALUE_F32, vocabulary->scores_f32, vocabulary->size);
+        gguf_put_numbers(writer, "tokenizer.ggml.scores", GGUF_VALUE_F32, vocabulary->scores_f32,
+                         vocabulary->size);
     else
-        gguf_put_strings(writer, "tokenizer.ggml.merges", vocabulary->merges, vocabulary->merge_count);
+        gguf_put_strings(writer, "tokenizer.ggml.merges", vocabulary->merges,
+                         vocabulary->merge_count);
 }
 
-bool hf_put_tokenizer(GgufWriter *writer, const Folder *folder, const Json *config, size_t size, Error *err)
+bool hf_put_tokenizer(GgufWriter *writer, const Folder *folder, const Json *config, size_t size,
+                      Error *err)
 {
     TokenizerFiles files = { .config = config };
     const struct {
@@ -207,8 +224,10 @@ bool hf_put_tokenizer(GgufWriter *writer, const Folder *folder, const Json *conf
         if (!folder_read_json(folder, wanted[i].name, GGUF_OPTIONAL, wanted[i].json, err))
             return false;
     Vocabulary vocabulary;
-    if (!vocabulary_create(size, folder->mem, &vocabulary, err) || !read_base(folder, &files, &vocabulary, err) ||
-        !vocabulary_complete(&files, &vocabulary, err) || !vocabulary_put_special(writer, &files, &vocabulary, err))
+    if (!vocabulary_create(size, folder->mem, &vocabulary, err) ||
+        !read_base(folder, &files, &vocabulary, err) ||
+        !vocabulary_complete(&files, &vocabulary, err) ||
+        !vocabulary_put_special(writer, &files, &vocabulary, err))
         return false;
     put_tokens(writer, &vocabulary);
     return hf_put_chat_templates(writer, folder, files.tokenizer_config, err);

@@ -33,7 +33,8 @@ typedef struct {
 
 MUST_USE bool vocabulary_create(size_t size, Arena *mem, Vocabulary *out, Error *err);
 /* Fails if the id is outside the model's vocabulary. */
-MUST_USE bool vocabulary_set(Vocabulary *vocabulary, int64_t id, Str text, PieceType type, Error *err);
+MUST_USE bool vocabulary_set(Vocabulary *vocabulary, int64_t id, Str text, PieceType type,
+                             Error *err);
 
 /* Each fills a fresh vocabulary, without the added tokens, or refuses rules that GGUF lacks. */
 MUST_USE bool vocabulary_read_bpe(const Json *tokenizer, Vocabulary *vocabulary, Error *err);
@@ -41,7 +42,8 @@ MUST_USE bool vocabulary_read_sentencepiece(Str model, Vocabulary *vocabulary, E
 
 /* The folder's JSON files; all but the first may be NULL. */
 typedef struct {
-    const Json *config, *generation_config, *tokenizer, *tokenizer_config, *special_tokens_map, *added_tokens;
+    const Json *config, *generation_config, *tokenizer, *tokenizer_config, *special_tokens_map,
+        *added_tokens;
 } TokenizerFiles;
 
 /* Applies the added tokens, pads the unset ids, and checks that no text has two ids. */

@@ -38,15 +38,18 @@ typedef struct {
 } Plan;
 
 /* Buffers that older versions of Transformers saved, and that follow from the configuration. */
-static const Str derived_suffixes[] = { STR_INIT(".rotary_emb.inv_freq"), STR_INIT(".attn.bias"), STR_INIT(".attn.masked_bias") };
+static const Str derived_suffixes[] = { STR_INIT(".rotary_emb.inv_freq"), STR_INIT(".attn.bias"),
+                                        STR_INIT(".attn.masked_bias") };
 
-static bool read_stored(const Safetensor *stored, uint64_t first, size_t count, uint8_t *dst, Error *err)
+static bool read_stored(const Safetensor *stored, uint64_t first, size_t count, uint8_t *dst,
+                        Error *err)
 {
     return gguf_part_read(stored->shard, stored->offset + gguf_row_bytes(stored->type, first), dst,
                           gguf_row_bytes(stored->type, count), err);
 }
 
-static bool read_paired(const Origin *origin, uint64_t first, size_t count, uint8_t *dst, Error *err)
+static bool read_paired(const Origin *origin, uint64_t first, size_t count, uint8_t *dst,
+                        Error *err)
 {
     uint64_t row_length = origin->stored->dim_count == 1 ? 1 : origin->stored->dims[0];
     for (uint64_t at = first, end = first + count; at < end;) {
@@ -62,7 +65,8 @@ static bool read_paired(const Origin *origin, uint64_t first, size_t count, uint
 }
 
 /* Each column of the output is a strip of one stored row. */
-static bool read_transposed(const Safetensor *stored, uint64_t first, size_t count, uint8_t *dst, Error *err)
+static bool read_transposed(const Safetensor *stored, uint64_t first, size_t count, uint8_t *dst,
+                            Error *err)
 {
     uint64_t rows = stored->dims[0], columns = stored->dims[1];
     size_t width = gguf_row_bytes(stored->type, 1);
@@ -80,8 +84,8 @@ static bool read_transposed(const Safetensor *stored, uint64_t first, size_t cou
     return true;
 }
 
-static bool read_values(const void *context, const EncodeTensor *tensor, uint64_t first, size_t count,
-                        uint8_t *dst, Error *err)
+static bool read_values(const void *context, const EncodeTensor *tensor, uint64_t first,
+                        size_t count, uint8_t *dst, Error *err)
 {
     (void)context;
     const Origin *origin = tensor->source;
@@ -91,7 +95,8 @@ static bool read_values(const void *context, const EncodeTensor *tensor, uint64_
     }
     if (origin->layout == PAIRED)
         return read_paired(origin, first, count, dst, err);
-    return (origin->layout == TRANSPOSED ? read_transposed : read_stored)(origin->stored, first, count, dst, err);
+    return (origin->layout == TRANSPOSED ? read_transposed : read_stored)(origin->stored, first,
+                                                                          count, dst, err);
 }
 
 static bool check_unchanged(const void *context, Error *err)
@@ -105,23 +110,28 @@ static Safetensor *find_stored(const Plan *plan, const char *name)
 {
     Str bare = str_from_c(name);
     Safetensor *stored = safetensors_find(plan->checkpoint, bare);
-    if (!stored && (str_take_prefix(&bare, STR("model.")) || str_take_prefix(&bare, STR("transformer."))))
+    if (!stored &&
+        (str_take_prefix(&bare, STR("model.")) || str_take_prefix(&bare, STR("transformer."))))
         stored = safetensors_find(plan->checkpoint, bare);
     return stored;
 }
 
-static GgufTensor *add_tensor(Plan *plan, Origin origin, GgufType type, int64_t inputs, int64_t outputs)
+static GgufTensor *add_tensor(Plan *plan, Origin origin, GgufType type, int64_t inputs,
+                              int64_t outputs)
 {
     plan->origins[plan->count] = origin;
     EncodeTensor *tensor = &plan->tensors[plan->count];
     tensor->source = &plan->origins[plan->count++];
-    tensor->input = (GgufTensor){ .type = type, .dim_count = inputs ? 2 : 1,
-                                  .dims = { (uint64_t)(inputs ? inputs : outputs), (uint64_t)(inputs ? outputs : 1), 1, 1 } };
+    tensor->input = (GgufTensor){ .type = type,
+                                  .dim_count = inputs ? 2 : 1,
+                                  .dims = { (uint64_t)(inputs ? inputs : outputs),
+                                            (uint64_t)(inputs ? outputs : 1), 1, 1 } };
     tensor->input.values = tensor->input.dims[0] * tensor->input.dims[1];
     return &tensor->input;
 }
 
-static bool add_stored(Plan *plan, const char *gguf_prefix, const char *hf_prefix, Module module, const char *suffix)
+static bool add_stored(Plan *plan, const char *gguf_prefix, const char *hf_prefix, Module module,
+                       const char *suffix)
 {
     char name[NAME_SIZE];
     format_text(name, sizeof name, "%s%s.%s", hf_prefix, module.hf_name, suffix);
@@ -129,22 +139,29 @@ static bool add_stored(Plan *plan, const char *gguf_prefix, const char *hf_prefi
     if (!stored)
         return fail(plan->err, "tensor %s is missing", name);
     if (!stored->supported)
-        return fail(plan->err, "tensor %s has type %.*s; only F32, F16 and BF16 are read", name, STR_ARG(stored->dtype));
+        return fail(plan->err, "tensor %s has type %.*s; only F32, F16 and BF16 are read", name,
+                    STR_ARG(stored->dtype));
     stored->used = true;
-    Origin origin = { .stored = stored, .layout = module.layout, .head_size = (uint64_t)plan->config->head_size };
+    Origin origin = { .stored = stored,
+                      .layout = module.layout,
+                      .head_size = (uint64_t)plan->config->head_size };
     GgufTensor *tensor = add_tensor(plan, origin, stored->type, module.inputs, module.outputs);
-    format_text(tensor->name, sizeof tensor->name, "%s%s.%s", gguf_prefix, module.gguf_name, suffix);
+    format_text(tensor->name, sizeof tensor->name, "%s%s.%s", gguf_prefix, module.gguf_name,
+                suffix);
 
     size_t row = module.layout == TRANSPOSED;
     unsigned long long columns = tensor->dims[row], rows = tensor->dims[1 - row];
-    if (stored->dim_count == tensor->dim_count && stored->dims[0] == columns && (!module.inputs || stored->dims[1] == rows))
+    if (stored->dim_count == tensor->dim_count && stored->dims[0] == columns &&
+        (!module.inputs || stored->dims[1] == rows))
         return true;
-    return fail(plan->err, "tensor %s is %llu x %llu in %zu dimensions, but config.json implies %llu x %llu", name,
-                stored->dim_count > 1 ? (unsigned long long)stored->dims[1] : 1, (unsigned long long)stored->dims[0],
-                stored->dim_count, rows, columns);
+    return fail(plan->err,
+                "tensor %s is %llu x %llu in %zu dimensions, but config.json implies %llu x %llu",
+                name, stored->dim_count > 1 ? (unsigned long long)stored->dims[1] : 1,
+                (unsigned long long)stored->dims[0], stored->dim_count, rows, columns);
 }
 
-static bool add_modules(Plan *plan, const char *gguf_prefix, const char *hf_prefix, const Module *modules, size_t count)
+static bool add_modules(Plan *plan, const char *gguf_prefix, const char *hf_prefix,
+                        const Module *modules, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         Module bias = modules[i];
@@ -213,11 +230,13 @@ static bool add_rotary_decoder(Plan *plan)
         { "attn_k_norm", "self_attn.k_norm", 0, c->head_size, false, AS_STORED },
     };
     if (c->rope.has_divisors) {
-        GgufTensor *table = add_tensor(plan, (Origin){ .table = c->rope.divisors_f32 }, GGUF_F32, 0, c->head_size / 2);
+        GgufTensor *table = add_tensor(plan, (Origin){ .table = c->rope.divisors_f32 }, GGUF_F32, 0,
+                                       c->head_size / 2);
         format_text(table->name, sizeof table->name, "rope_freqs.weight");
     }
     return add_modules(plan, "", "model.", outer, COUNT_OF(outer)) &&
-           add_layers(plan, "model.layers", layer, COUNT_OF(layer) - (c->architecture == HF_QWEN3 ? 0 : QWEN3_ONLY));
+           add_layers(plan, "model.layers", layer,
+                      COUNT_OF(layer) - (c->architecture == HF_QWEN3 ? 0 : QWEN3_ONLY));
 }
 
 static bool check_all_used(const Safetensors *checkpoint, Error *err)
@@ -228,7 +247,8 @@ static bool check_all_used(const Safetensors *checkpoint, Error *err)
         for (size_t k = 0; k < COUNT_OF(derived_suffixes); k++)
             accounted |= str_ends_with(stored->name, derived_suffixes[k]);
         if (!accounted)
-            return fail(err, "tensor %.*s has no place in the model that config.json describes", STR_ARG(stored->name));
+            return fail(err, "tensor %.*s has no place in the model that config.json describes",
+                        STR_ARG(stored->name));
     }
     return true;
 }
@@ -238,7 +258,10 @@ bool hf_plan_weights(const HfConfig *config, Safetensors *checkpoint, const Mix 
 {
     /* Every tensor but the rotary table comes from a different stored one. */
     size_t room = checkpoint->count + 1;
-    Plan plan = { config, checkpoint, ARENA_ARRAY(mem, EncodeTensor, room), ARENA_ARRAY(mem, Origin, room), 0, err };
+    Plan plan = {
+        config, checkpoint, ARENA_ARRAY(mem, EncodeTensor, room), ARENA_ARRAY(mem, Origin, room),
+        0,      err
+    };
     if (!plan.tensors || !plan.origins)
         return fail(err, "%zu tensors are too many", checkpoint->count);
     Module output = { "output", "lm_head", config->width, config->vocabulary, false, AS_STORED };
@@ -246,10 +269,12 @@ bool hf_plan_weights(const HfConfig *config, Safetensors *checkpoint, const Mix 
                        .tied_output = config->tied_output && !find_stored(&plan, "lm_head.weight"),
                        .shares_kv_heads = config->kv_heads < config->heads };
     if (!(config->architecture == HF_GPT2 ? add_gpt2 : add_rotary_decoder)(&plan) ||
-        (!model.tied_output && !add_modules(&plan, "", "", &output, 1)) || !check_all_used(checkpoint, err))
+        (!model.tied_output && !add_modules(&plan, "", "", &output, 1)) ||
+        !check_all_used(checkpoint, err))
         return false;
     for (EncodeTensor *tensor = plan.tensors; tensor < plan.tensors + plan.count; tensor++)
-        tensor->output_type = mix_applies_to(&tensor->input) ? mix_choose(mix, &model, &tensor->input) : GGUF_F32;
+        tensor->output_type =
+            mix_applies_to(&tensor->input) ? mix_choose(mix, &model, &tensor->input) : GGUF_F32;
     *out = (EncodeSource){ plan.tensors, plan.count, read_values, check_unchanged, checkpoint };
     return true;
 }
