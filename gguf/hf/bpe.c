@@ -66,10 +66,10 @@ static bool read_pre_tokenizer(const Json *pre_tokenizer, Str *pattern, bool *is
     const Json *digits = take_step(&steps, "Digits"), *split = take_step(&steps, "Split");
     const Json *bytes = take_step(&steps, "ByteLevel");
     bool built_in_pattern = true;
-    if (!check_finished(steps, err) || !field_bool(bytes, "use_regex", &built_in_pattern, err) ||
-        !field_expect(bytes, "add_prefix_space", false, err) ||
-        !field_expect(digits, "individual_digits", true, err) ||
-        !field_expect(split, "invert", false, err))
+    if (!check_finished(steps, err) || !hf_bool(bytes, "use_regex", &built_in_pattern, err) ||
+        !hf_expect(bytes, "add_prefix_space", false, err) ||
+        !hf_expect(digits, "individual_digits", true, err) ||
+        !hf_expect(split, "invert", false, err))
         return false;
     if (!bytes)
         return fail(err, "it has no ByteLevel step");
@@ -87,7 +87,7 @@ static bool name_split_rule(const Json *tokenizer, Vocabulary *vocabulary, Error
 {
     Str pattern;
     bool isolates_digits, ignores_merges = false;
-    if (!field_bool(json_get(tokenizer, "model"), "ignore_merges", &ignores_merges, err))
+    if (!hf_bool(json_get(tokenizer, "model"), "ignore_merges", &ignores_merges, err))
         return false;
     if (!read_pre_tokenizer(json_get(tokenizer, "pre_tokenizer"), &pattern, &isolates_digits, err))
         return fail(err, "pre_tokenizer: %s", err->text);

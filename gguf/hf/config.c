@@ -53,7 +53,7 @@ static bool check_activation(const Json *json, const char *key, const char *cons
                              Error *err)
 {
     const Json *name = json_get(json, key);
-    return !json_present(name) || json_is_one_of(name, names) ||
+    return !json_present(name) || hf_is_one_of(name, names) ||
            fail(err, "%s %.*s is not supported, only %s", key, STR_ARG(json_text(name)), names[0]);
 }
 
@@ -68,33 +68,33 @@ static bool split_width(HfConfig *out, Error *err)
 static bool read_gpt2(const Json *json, HfConfig *out, Error *err)
 {
     static const char *const tanh_gelus[] = { "gelu_new", "gelu_pytorch_tanh", "gelu_fast", NULL };
-    if (!field_int(json, "n_layer", GGUF_REQUIRED, 1, MAX_LAYERS, &out->layers, err) ||
-        !field_int(json, "n_embd", GGUF_REQUIRED, 1, MAX_EXTENT, &out->width, err) ||
-        !field_int(json, "n_head", GGUF_REQUIRED, 1, MAX_HEADS, &out->heads, err) ||
-        !field_int(json, "n_positions", GGUF_REQUIRED, 1, MAX_EXTENT, &out->context, err))
+    if (!hf_int(json, "n_layer", GGUF_REQUIRED, 1, MAX_LAYERS, &out->layers, err) ||
+        !hf_int(json, "n_embd", GGUF_REQUIRED, 1, MAX_EXTENT, &out->width, err) ||
+        !hf_int(json, "n_head", GGUF_REQUIRED, 1, MAX_HEADS, &out->heads, err) ||
+        !hf_int(json, "n_positions", GGUF_REQUIRED, 1, MAX_EXTENT, &out->context, err))
         return false;
     out->kv_heads = out->heads;
     out->feed_forward = 4 * out->width;
     out->epsilon_f32 = F32_1E_5;
     out->qkv_bias = out->output_bias = out->feed_forward_bias = out->tied_output = true;
     return split_width(out, err) &&
-           field_int(json, "n_inner", GGUF_OPTIONAL, 1, MAX_EXTENT, &out->feed_forward, err) &&
-           field_positive_f32(json, "layer_norm_epsilon", GGUF_OPTIONAL, &out->epsilon_f32, err) &&
+           hf_int(json, "n_inner", GGUF_OPTIONAL, 1, MAX_EXTENT, &out->feed_forward, err) &&
+           hf_positive_f32(json, "layer_norm_epsilon", GGUF_OPTIONAL, &out->epsilon_f32, err) &&
            check_activation(json, "activation_function", tanh_gelus, err) &&
-           field_expect(json, "scale_attn_weights", true, err) &&
-           field_expect(json, "scale_attn_by_inverse_layer_idx", false, err) &&
-           field_expect(json, "add_cross_attention", false, err);
+           hf_expect(json, "scale_attn_weights", true, err) &&
+           hf_expect(json, "scale_attn_by_inverse_layer_idx", false, err) &&
+           hf_expect(json, "add_cross_attention", false, err);
 }
 
 static bool read_heads(const Json *json, HfConfig *out, Error *err)
 {
-    if (!field_int(json, "num_attention_heads", GGUF_REQUIRED, 1, MAX_HEADS, &out->heads, err))
+    if (!hf_int(json, "num_attention_heads", GGUF_REQUIRED, 1, MAX_HEADS, &out->heads, err))
         return false;
     out->kv_heads = out->heads;
     if (out->architecture == HF_QWEN3)
         out->head_size = QWEN3_DEFAULT_HEAD_SIZE;
-    if (!field_int(json, "num_key_value_heads", GGUF_OPTIONAL, 1, MAX_HEADS, &out->kv_heads, err) ||
-        !field_int(json, "head_dim", GGUF_OPTIONAL, 2, HF_MAX_HEAD_SIZE, &out->head_size, err) ||
+    if (!hf_int(json, "num_key_value_heads", GGUF_OPTIONAL, 1, MAX_HEADS, &out->kv_heads, err) ||
+        !hf_int(json, "head_dim", GGUF_OPTIONAL, 2, HF_MAX_HEAD_SIZE, &out->head_size, err) ||
         (!out->head_size && !split_width(out, err)))
         return false;
     if (out->heads % out->kv_heads)
@@ -114,11 +114,11 @@ static bool check_full_attention(const Json *json, const HfConfig *config, Error
             return fail(err, "layer_types: %.*s is not supported",
                         STR_ARG(json_text(json_at(layer_types, i))));
     if (config->architecture != HF_LLAMA)
-        return field_expect(json, "use_sliding_window", false, err);
+        return hf_expect(json, "use_sliding_window", false, err);
     if (!json_equals(json_get(json, "model_type"), "mistral"))
         return true;
     int64_t window = json_get(json, "sliding_window") ? config->context : MISTRAL_DEFAULT_WINDOW;
-    return field_int(json, "sliding_window", GGUF_OPTIONAL, 1, INT64_MAX, &window, err) &&
+    return hf_int(json, "sliding_window", GGUF_OPTIONAL, 1, INT64_MAX, &window, err) &&
            (window >= config->context ||
             fail(err, "sliding_window = %lld is not supported", (long long)window));
 }
@@ -127,15 +127,13 @@ static bool read_rotary_decoder(const Json *json, HfConfig *out, Error *err)
 {
     static const char *const silus[] = { "silu", "swish", NULL };
     out->epsilon_f32 = F32_1E_6;
-    if (!field_int(json, "num_hidden_layers", GGUF_REQUIRED, 1, MAX_LAYERS, &out->layers, err) ||
-        !field_int(json, "hidden_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->width, err) ||
-        !field_int(json, "intermediate_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->feed_forward,
-                   err) ||
-        !field_int(json, "max_position_embeddings", GGUF_REQUIRED, 1, INT32_MAX, &out->context,
-                   err) ||
-        !field_positive_f32(json, "rms_norm_eps", GGUF_OPTIONAL, &out->epsilon_f32, err) ||
-        !field_bool(json, "attention_bias", &out->output_bias, err) ||
-        !field_bool(json, "mlp_bias", &out->feed_forward_bias, err))
+    if (!hf_int(json, "num_hidden_layers", GGUF_REQUIRED, 1, MAX_LAYERS, &out->layers, err) ||
+        !hf_int(json, "hidden_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->width, err) ||
+        !hf_int(json, "intermediate_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->feed_forward, err) ||
+        !hf_int(json, "max_position_embeddings", GGUF_REQUIRED, 1, INT32_MAX, &out->context, err) ||
+        !hf_positive_f32(json, "rms_norm_eps", GGUF_OPTIONAL, &out->epsilon_f32, err) ||
+        !hf_bool(json, "attention_bias", &out->output_bias, err) ||
+        !hf_bool(json, "mlp_bias", &out->feed_forward_bias, err))
         return false;
     out->qkv_bias = out->output_bias || out->architecture == HF_QWEN2;
     out->output_bias &= out->architecture != HF_QWEN2;
@@ -154,9 +152,9 @@ bool hf_read_config(const Json *json, HfConfig *out, Error *err)
     if (json_present(json_get(json_get(json, "auto_map"), "AutoModelForCausalLM")))
         return fail(err, "auto_map: a model with its own code is not supported");
     return (out->architecture == HF_GPT2 ? read_gpt2 : read_rotary_decoder)(json, out, err) &&
-           field_int(json, "vocab_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->vocabulary, err) &&
-           field_bool(json, "tie_word_embeddings", &out->tied_output, err) &&
-           field_expect(json, "is_causal", true, err);
+           hf_int(json, "vocab_size", GGUF_REQUIRED, 1, MAX_EXTENT, &out->vocabulary, err) &&
+           hf_bool(json, "tie_word_embeddings", &out->tied_output, err) &&
+           hf_expect(json, "is_causal", true, err);
 }
 
 static void put(GgufWriter *writer, const HfConfig *config, const char *name, GgufValueType type,

@@ -77,8 +77,8 @@ static bool find_number(const Json *object, const char *key, GgufNeed need, cons
            fail(err, "%s is %s, not a number", key, json_type_name(*value));
 }
 
-bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min, int64_t max,
-               int64_t *out, Error *err)
+bool hf_int(const Json *object, const char *key, GgufNeed need, int64_t min, int64_t max,
+            int64_t *out, Error *err)
 {
     const Json *value;
     if (!find_number(object, key, need, &value, err))
@@ -88,8 +88,7 @@ bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min, 
                 STR_ARG(json_text(value)), (long long)min, (long long)max);
 }
 
-bool field_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits,
-                        Error *err)
+bool hf_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits, Error *err)
 {
     const Json *value;
     if (!find_number(object, key, need, &value, err))
@@ -99,22 +98,22 @@ bool field_positive_f32(const Json *object, const char *key, GgufNeed need, uint
                 STR_ARG(json_text(value)));
 }
 
-bool field_bool(const Json *object, const char *key, bool *out, Error *err)
+bool hf_bool(const Json *object, const char *key, bool *out, Error *err)
 {
     const Json *value = json_get(object, key);
     return !json_present(value) || json_to_bool(value, out) ||
            fail(err, "%s is %s, not true or false", key, json_type_name(value));
 }
 
-bool field_expect(const Json *object, const char *key, bool expected, Error *err)
+bool hf_expect(const Json *object, const char *key, bool expected, Error *err)
 {
     bool value = expected;
-    return field_bool(object, key, &value, err) &&
+    return hf_bool(object, key, &value, err) &&
            (value == expected ||
             fail(err, "%s = %s is not supported", key, value ? "true" : "false"));
 }
 
-bool json_is_one_of(const Json *value, const char *const *list)
+bool hf_is_one_of(const Json *value, const char *const *list)
 {
     for (; *list; list++)
         if (json_equals(value, *list))

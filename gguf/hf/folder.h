@@ -20,16 +20,16 @@ MUST_USE bool folder_read_json(const Folder *folder, const char *name, GgufNeed 
                                const Json **out, Error *err);
 
 /* As with GGUF metadata, a field that is absent or null leaves *out alone. Errors name the key. */
-MUST_USE bool field_int(const Json *object, const char *key, GgufNeed need, int64_t min,
-                        int64_t max, int64_t *out, Error *err);
-MUST_USE bool field_bool(const Json *object, const char *key, bool *out, Error *err);
+MUST_USE bool hf_int(const Json *object, const char *key, GgufNeed need, int64_t min, int64_t max,
+                     int64_t *out, Error *err);
+MUST_USE bool hf_bool(const Json *object, const char *key, bool *out, Error *err);
 /* Binary32 bits of a number above zero. */
-MUST_USE bool field_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits,
-                                 Error *err);
+MUST_USE bool hf_positive_f32(const Json *object, const char *key, GgufNeed need, uint32_t *bits,
+                              Error *err);
 /* For a switch with one convertible setting: absent, null or `expected`. */
-MUST_USE bool field_expect(const Json *object, const char *key, bool expected, Error *err);
+MUST_USE bool hf_expect(const Json *object, const char *key, bool expected, Error *err);
 
 /* True if the value is one of the strings in the list, which ends with NULL. */
-bool json_is_one_of(const Json *value, const char *const *list);
+bool hf_is_one_of(const Json *value, const char *const *list);
 
 #endif

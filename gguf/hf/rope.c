@@ -14,7 +14,7 @@ static bool read_factor(const Json *json, const char *key, uint32_t least_f32, i
                         Error *err)
 {
     uint32_t bits = 0;
-    if (!field_positive_f32(json, key, GGUF_REQUIRED, &bits, err))
+    if (!hf_positive_f32(json, key, GGUF_REQUIRED, &bits, err))
         return false;
     *q32 = ieee_to_fixed(IEEE_F32, bits, 32, INT64_MAX);
     return (bits >= least_f32 && bits <= F32_65536) || fail(err, "%s is out of range", key);
@@ -29,8 +29,8 @@ static bool read_llama3(const Json *scaling, int64_t head_size, HfRope *out, Err
     if (!read_factor(scaling, "factor", F32_ONE, &factor, err) ||
         !read_factor(scaling, "low_freq_factor", 0, &low, err) ||
         !read_factor(scaling, "high_freq_factor", 0, &high, err) ||
-        !field_int(scaling, "original_max_position_embeddings", GGUF_REQUIRED, 1, INT32_MAX,
-                   &context, err))
+        !hf_int(scaling, "original_max_position_embeddings", GGUF_REQUIRED, 1, INT32_MAX, &context,
+                err))
         return false;
     if (high < low)
         return fail(err, "high_freq_factor is below low_freq_factor");
@@ -57,8 +57,8 @@ static bool read_llama3(const Json *scaling, int64_t head_size, HfRope *out, Err
 static bool read_common(const Json *json, HfRope *out, Error *err)
 {
     uint32_t rotated = F32_ONE;
-    if (!field_positive_f32(json, "rope_theta", GGUF_OPTIONAL, &out->base_f32, err) ||
-        !field_positive_f32(json, "partial_rotary_factor", GGUF_OPTIONAL, &rotated, err))
+    if (!hf_positive_f32(json, "rope_theta", GGUF_OPTIONAL, &out->base_f32, err) ||
+        !hf_positive_f32(json, "partial_rotary_factor", GGUF_OPTIONAL, &rotated, err))
         return false;
     if (rotated != F32_ONE)
         return fail(err, "a partial_rotary_factor other than 1 is not supported");
@@ -77,7 +77,7 @@ static bool read_scaling(const Json *scaling, int64_t head_size, HfRope *out, Er
     if (!json_present(type))
         type = json_get(scaling, "type");
     if (json_equals(type, "linear"))
-        return field_positive_f32(scaling, "factor", GGUF_REQUIRED, &out->linear_factor_f32, err);
+        return hf_positive_f32(scaling, "factor", GGUF_REQUIRED, &out->linear_factor_f32, err);
     if (json_equals(type, "llama3"))
         return read_llama3(scaling, head_size, out, err);
     if (!json_present(type))

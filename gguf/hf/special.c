@@ -96,7 +96,7 @@ static bool put_framing(GgufWriter *writer, const TokenizerFiles *files,
     for (size_t role = BOS; role <= EOS; role++) {
         bool added = framing.known ? framing.tokens[role] != NULL
                                    : role == BOS && vocabulary->is_sentencepiece;
-        if (!framing.known && !field_bool(files->tokenizer_config, switches[role], &added, err))
+        if (!framing.known && !hf_bool(files->tokenizer_config, switches[role], &added, err))
             return fail(err, "tokenizer_config.json: %s", err->text);
         if (framing.tokens[role])
             ids[role] = find_text(vocabulary, json_text(framing.tokens[role]));

@@ -59,9 +59,8 @@ static bool restore_spaces(Str *text, Arena *mem, Error *err)
 static bool add_token(Vocabulary *vocabulary, int64_t id, Str text, const Json *token, Error *err)
 {
     bool special = false;
-    if (!field_bool(token, "special", &special, err) ||
-        !field_expect(token, "lstrip", false, err) || !field_expect(token, "rstrip", false, err) ||
-        !field_expect(token, "single_word", false, err))
+    if (!hf_bool(token, "special", &special, err) || !hf_expect(token, "lstrip", false, err) ||
+        !hf_expect(token, "rstrip", false, err) || !hf_expect(token, "single_word", false, err))
         return fail(err, "added token %.*s: %s", STR_ARG(text), err->text);
     special |= looks_special(text);
     if ((!special && vocabulary->is_sentencepiece &&
@@ -182,8 +181,7 @@ static bool read_base(const Folder *folder, const TokenizerFiles *files, Vocabul
         return false;
     if (!vocabulary_read_sentencepiece(model, vocabulary, err))
         return fail(err, "tokenizer.model: %s", err->text);
-    return field_bool(files->tokenizer_config, "add_prefix_space", &vocabulary->space_prefix,
-                      err) ||
+    return hf_bool(files->tokenizer_config, "add_prefix_space", &vocabulary->space_prefix, err) ||
            fail(err, "tokenizer_config.json: %s", err->text);
 }
 
