@@ -5,6 +5,9 @@
 /* clang-format off */
 #define COMMANDS(X) \
     X(tokenize) \
+    X(inspect) \
+    X(convert) \
+    X(quantize) \
     /* end of the list */
 /* clang-format on */
 
