@@ -35,7 +35,8 @@ struct JsonMember {
  *          A repeated key keeps its first place and its last value, as in Python.
  * Memory:  the tree lives in mem and points into text, so text must outlive it. It takes at most
  *          json_parse_bound(text.len) bytes; ordinary files take a few times their own size.
- * Failure: *out is untouched; the message gives the line, the column and the cause. */
+ * Failure: *out is untouched. Unless the cause is size or memory, the message begins "invalid JSON"
+ *          and gives the line and the column. */
 MUST_USE bool json_parse(Str text, Arena *mem, Json *out, Error *err);
 size_t json_parse_bound(size_t text_len);
 

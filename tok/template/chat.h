@@ -45,6 +45,7 @@ typedef struct {
     /* End the prompt right after the last message's content, for the model to go on with it.
      * This takes precedence over add_generation_prompt. */
     bool continue_final_message;
+    size_t max_steps; /* 0 for the usual limit */
 } ChatRequest;
 
 typedef struct {

@@ -1,0 +1,55 @@
+"""Published chat templates render byte for byte as they do in Transformers."""
+
+import json
+from collections import Counter
+
+import lib
+import reference
+from conversations import CONVERSATIONS, USER, say
+
+
+def check_conversations(source):
+    cases = {
+        (name, prompt): {"template": source, "add_generation_prompt": prompt, **conversation}
+        for name, conversation in CONVERSATIONS.items()
+        for prompt in (True, False)
+    }
+    statuses = Counter()
+    for (name, case), mine in zip(cases.items(), reference.ours(list(cases.values())), strict=True):
+        expected = reference.theirs(case)
+        assert reference.agree(mine, expected), f"{name}: {mine} is not {expected}"
+        statuses[mine["status"]] += 1
+    print(dict(statuses))
+    assert statuses["ok"] >= 6, statuses
+
+
+def check_continuing(source):
+    utils = lib.need_module("transformers.utils.chat_template_utils")
+    for content in ("The answer is", "Spaces follow:  ", ""):
+        messages = [USER, say("assistant", content)]
+        tools = CONVERSATIONS["tools offered"]["tools"]
+        options = {"tools": tools, "continue_final_message": True}
+        [mine] = reference.ours([{"template": source, "messages": messages, **options}])
+        [expected], _ = utils.render_jinja_template(
+            [messages],
+            chat_template=source,
+            strftime_now=reference.DATE.strftime,
+            **options,
+            **reference.TOKENS,
+        )
+        assert mine == {"status": "ok", "text": expected}, f"{mine} is not {expected!r}"
+
+
+def check(source):
+    check_conversations(source)
+    check_continuing(source)
+
+
+@lib.test
+def template_of_smollm2():
+    config = lib.need_model("SmolLM2-135M-Instruct") / "tokenizer_config.json"
+    check(json.loads(config.read_text(encoding="utf-8"))["chat_template"])
+
+
+for path in sorted(lib.need_data("templates").glob("*.jinja")):
+    lib.run_test(f"template_of_{path.stem}", check, path.read_text(encoding="utf-8"))

@@ -1,0 +1,178 @@
+#include "tok/template/conversation.h"
+
+/* As in Transformers, a message to continue gets this ending, and the prompt is cut there. Whether
+ * the space survives shows whether the template trims content. */
+#define CONTINUE_TAG "CONTINUE_FINAL_MESSAGE_TAG"
+
+#define refuse(r, ...) render_stop(r, CHAT_BAD_REQUEST, __VA_ARGS__)
+
+/* NULL unless the value is a dict with such a member. */
+static Value *member(Render *r, const Value *dict, const char *name)
+{
+    if (!dict || dict->kind != VALUE_DICT)
+        return NULL;
+    return dict_find_name(r, dict->list, str_from_c(name));
+}
+
+static bool has_kind(const Value *value, ValueKind kind)
+{
+    return value && value->kind == kind;
+}
+
+static void set_member(Render *r, Value dict, const char *name, Value value)
+{
+    dict_set(r, dict.list, value_unmarked(str_from_c(name)), value);
+}
+
+static void drop_null_members(List *dict)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < dict->count; i += 2) {
+        if (dict->items[i + 1].kind != VALUE_NONE) {
+            dict->items[kept++] = dict->items[i];
+            dict->items[kept++] = dict->items[i + 1];
+        }
+    }
+    dict->count = kept;
+}
+
+/* Templates spell control tokens with the role, as in '<|' + role + '|>'. */
+static void adopt_standard_role(Render *r, Value *role, bool knows_developer)
+{
+    static const char *const roles[] = { "system", "user",      "assistant",
+                                         "tool",   "developer", "ipython" };
+    Str name = role->text.str;
+    if (!knows_developer && str_equal_c(name, "developer"))
+        name = STR("system");
+    for (size_t i = 0; i < COUNT_OF(roles); i++)
+        if (str_equal_c(name, roles[i]))
+            role->text = text_own(r, name);
+}
+
+/* Anything but an object stays a string: a model's own malformed call comes back as history. */
+static void parse_arguments(Render *r, Value *arguments)
+{
+    if (!has_kind(arguments, VALUE_STRING))
+        return;
+    Str text = str_trim(arguments->text.str);
+    if (text.len == 0)
+        text = STR("{}");
+    Json json;
+    Error err;
+    if (json_parse(text, r->mem, &json, &err)) {
+        if (json.type == JSON_OBJECT)
+            *arguments = value_from_json(r, &json);
+    } else if (!str_starts_with(str_from_c(err.text), STR("invalid JSON"))) {
+        render_out_of_memory(r); /* which must not change the prompt */
+    }
+}
+
+/* Clients and templates use three names for an assistant's reasoning. */
+static void alias_reasoning(Render *r, Value message)
+{
+    static const char *const names[] = { "reasoning_content", "thinking", "reasoning" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const Value *found = member(r, &message, names[i]);
+        if (!found)
+            continue;
+        Value reasoning = *found;
+        if (!member(r, &message, "thinking"))
+            set_member(r, message, "thinking", reasoning);
+        set_member(r, message, "reasoning_content", reasoning);
+        return;
+    }
+}
+
+static void prepare_message(Render *r, Value message, size_t index, bool knows_developer)
+{
+    Value *role = member(r, &message, "role");
+    if (!has_kind(role, VALUE_STRING)) {
+        refuse(r, "messages[%zu] must be an object with a string 'role'", index);
+        return;
+    }
+    adopt_standard_role(r, role, knows_developer);
+    drop_null_members(message.list);
+    if (!member(r, &message, "content"))
+        set_member(r, message, "content", value_unmarked(STR("")));
+    alias_reasoning(r, message);
+    const Value *calls = member(r, &message, "tool_calls");
+    for (size_t i = 0; has_kind(calls, VALUE_LIST) && i < calls->list->count; i++) {
+        const Value *call = &calls->list->items[i];
+        parse_arguments(r, member(r, call, "arguments"));
+        parse_arguments(r, member(r, member(r, call, "function"), "arguments"));
+    }
+}
+
+static void tag_final_message(Render *r, const List *messages)
+{
+    Value *text =
+        messages->count ? member(r, &messages->items[messages->count - 1], "content") : NULL;
+    if (has_kind(text, VALUE_LIST)) {
+        const List *parts = text->list;
+        text = NULL;
+        for (size_t i = parts->count; i > 0 && !text; i--)
+            text = member(r, &parts->items[i - 1], "text");
+    }
+    if (has_kind(text, VALUE_STRING))
+        text->text = text_concat(r, text->text, text_unmarked(STR(CONTINUE_TAG " ")));
+    else
+        refuse(r, "the final message has no text to continue");
+}
+
+Text conversation_cut(Render *r, Text rendered)
+{
+    size_t at = text_find_last(r, rendered, STR(CONTINUE_TAG), rendered.str.len);
+    if (at == STR_NOT_FOUND) {
+        refuse(r, "the final message cannot be continued, because the chat template drops it");
+        return rendered;
+    }
+    Text before = text_slice(rendered, 0, at);
+    bool trimmed = !str_starts_with(str_skip(rendered.str, at), STR(CONTINUE_TAG " "));
+    return trimmed ? text_strip(r, before, SIDE_RIGHT, NULL) : before;
+}
+
+static void bind_keywords(Render *r, const Json *keywords, Scope *scope)
+{
+    static const char *const reserved[] = { "messages", "tools", "add_generation_prompt" };
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (json_get(keywords, reserved[i]))
+            refuse(r, "'%s' cannot be given as a template argument", reserved[i]);
+    for (size_t i = 0; i < json_count(keywords); i++)
+        scope_set(r, scope, keywords->members[i].key,
+                  value_from_json(r, &keywords->members[i].value));
+}
+
+static bool check_shape(Render *r, const ChatRequest *request)
+{
+    if (!json_is(request->messages, JSON_ARRAY))
+        return refuse(r, "messages must be an array, not %s", json_type_name(request->messages));
+    if (json_present(request->tools) && !json_is(request->tools, JSON_ARRAY))
+        return refuse(r, "tools must be an array, not %s", json_type_name(request->tools));
+    if (json_present(request->keywords) && !json_is(request->keywords, JSON_OBJECT))
+        return refuse(r, "template arguments must be an object, not %s",
+                      json_type_name(request->keywords));
+    return true;
+}
+
+void conversation_bind(Render *r, const ChatRequest *request, bool knows_developer, Scope *scope)
+{
+    if (!check_shape(r, request))
+        return;
+    Value messages = value_from_json(r, request->messages);
+    if (messages.kind != VALUE_LIST)
+        return;
+    for (size_t i = 0; i < messages.list->count && r->status == CHAT_OK; i++)
+        prepare_message(r, messages.list->items[i], i, knows_developer);
+    if (request->continue_final_message)
+        tag_final_message(r, messages.list);
+
+    scope_set(r, scope, STR("messages"), messages);
+    scope_set(r, scope, STR("tools"),
+              json_count(request->tools) ? value_from_json(r, request->tools) : value_none());
+    scope_set(r, scope, STR("documents"), value_none());
+    scope_set(r, scope, STR("add_generation_prompt"),
+              value_bool(request->add_generation_prompt && !request->continue_final_message));
+    scope_set(r, scope, STR("bos_token"), value_string(text_own(r, request->bos_token)));
+    scope_set(r, scope, STR("eos_token"), value_string(text_own(r, request->eos_token)));
+    bind_keywords(r, request->keywords, scope);
+}
