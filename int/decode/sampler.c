@@ -1,5 +1,7 @@
 #include "int/decode/sampler.h"
 
+#include "rt/fixed/precise.h"
+
 /* Bound: a weight is at most 2^40, so VOCAB_MAX of them add up to at most 2^62. */
 enum { WEIGHT_BITS = 40 };
 
@@ -49,7 +51,7 @@ static void load_scores(Sampler *sampler, const int32_t *logits, TokenRole first
 {
     int32_t *scores = sampler->scores;
     const uint8_t *roles = sampler->roles;
-    for (size_t id = 0; id < sampler->vocab; id++)
+    for (size_t id = 0, vocab = sampler->vocab; id < vocab; id++)
         scores[id] = roles[id] >= first_banned ? SCORE_BANNED : MAX(logits[id], -INT32_MAX);
 }
 
@@ -95,6 +97,14 @@ static void apply_penalties(Sampler *sampler, const Sampling *sampling, const in
 
 /* ---- Candidates ---- */
 
+/* x / divisor exactly, without a division for each candidate. reciprocal is UINT64_MAX / divisor,
+ * at most 1 under 2^64 / divisor, so the estimate is at most 1 too small. */
+static uint64_t divide(uint64_t x, uint64_t divisor, uint64_t reciprocal)
+{
+    uint64_t estimate = multiply_shift(x, reciprocal, 64);
+    return estimate + (x - estimate * divisor >= divisor);
+}
+
 /* Sets each weight to e^((score - best) / temperature), and returns their sum.
  * Bound: a gap is under 2^32, so shifting it by 32 fits 64 bits. */
 static uint64_t weigh(Sampler *sampler, size_t count, int64_t temperature)
@@ -103,11 +113,11 @@ static uint64_t weigh(Sampler *sampler, size_t count, int64_t temperature)
     int64_t best = SCORE_BANNED;
     for (size_t i = 0; i < count; i++)
         best = MAX(best, items[i].score);
+    uint64_t reciprocal = UINT64_MAX / (uint64_t)temperature;
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t gap = (uint64_t)(best - items[i].score);
-        if (temperature != SETTING_ONE)
-            gap = (gap << SETTING_BITS) / (uint64_t)temperature;
+        gap = divide(gap << SETTING_BITS, (uint64_t)temperature, reciprocal);
         items[i].weight = exp_of_gap(&sampler->exp, gap) >> (EXP_BITS - WEIGHT_BITS);
         total += items[i].weight;
     }
@@ -137,11 +147,13 @@ static void normalize(Candidate *items, size_t count, uint64_t total)
 {
     int shift = bit_length(total) - 32; /* total is at least 2^WEIGHT_BITS */
     uint64_t divisor = total >> shift;
+    uint64_t reciprocal = UINT64_MAX / divisor;
     uint64_t sum = 0;
     uint64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
         sum += items[i].weight;
-        uint64_t edge = (((sum >> shift) << PROBABILITY_BITS) + divisor / 2) / divisor;
+        uint64_t edge =
+            divide((sum >> shift << PROBABILITY_BITS) + divisor / 2, divisor, reciprocal);
         items[i].weight = edge - previous;
         previous = edge;
     }

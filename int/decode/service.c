@@ -80,10 +80,9 @@ static void generate(Service *service, Job *job)
         bool has_logits = run_pass(service, job);
         if (summary->completion_tokens == 0)
             summary->prefill_ns = os_monotonic_ns() - start;
-        if (has_logits) {
+        if (has_logits)
             job_advance(job, service->logits, service->sampler, instance_pool(service->instance));
-            wake(service);
-        }
+        wake(service);
     }
     if (summary->completion_tokens)
         summary->decode_ns = os_monotonic_ns() - start - summary->prefill_ns;

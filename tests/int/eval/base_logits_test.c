@@ -104,9 +104,14 @@ TEST(base_logits_refuses_rows_that_are_not_probabilities)
     Case *c = random_case(0);
     const FileRow good = c->row;
     const float headers[][2] = {
-        { NAN, good.offset },  { good.scale, -INFINITY },       { -good.scale, good.offset },
-        { 1, good.offset },    { good.scale, good.offset + 1 }, { good.scale, good.offset - 1 },
-        { good.scale, 1e30F }, { 0, 0 },
+        { NAN, good.offset },
+        { good.scale, -INFINITY },
+        { -good.scale, good.offset },
+        { 1, good.offset },
+        { good.scale, good.offset + 1 },
+        { good.scale, good.offset - 1 },
+        { good.scale, 1e30F },
+        { 0, 0 },
     };
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
         c->row.scale = headers[i][0];
