@@ -83,7 +83,7 @@ _Noreturn void os_exit(int status);
  * (other threads block signals); but a SIGINT while the flag is set still ends it. */
 void os_catch_stop_signals(void);
 bool os_stop_requested(void);
-/* Lowers the flag, as when Ctrl-C has only cut one answer short. */
+/* Lowers the flag, as when Ctrl-C has only cut one answer short. A SIGTERM keeps it raised. */
 void os_clear_stop_request(void);
 
 /* ---- Time and entropy ---- */

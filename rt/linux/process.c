@@ -17,7 +17,7 @@ typedef struct {
     uint64_t mask;
 } LinuxSignalAction;
 
-static atomic_bool catching_stop, stop_requested;
+static atomic_bool catching_stop, stop_requested, terminating;
 
 /* x86-64 has a handler return through the caller's own rt_sigreturn. */
 void linux_signal_return(void);
@@ -37,6 +37,8 @@ static void set_handler(int signal, void (*handler)(int))
 static void on_stop_signal(int signal)
 {
     bool repeated = atomic_exchange(&stop_requested, true);
+    if (signal == SIGTERM)
+        atomic_store(&terminating, true);
     /* Supervisors may deliver one SIGTERM twice, so only a second Ctrl-C means "now". */
     if (!atomic_load(&catching_stop) || (repeated && signal == SIGINT))
         os_exit(128 + signal);
@@ -77,7 +79,7 @@ void os_catch_stop_signals(void)
 
 bool os_stop_requested(void)
 {
-    return atomic_load(&stop_requested);
+    return atomic_load(&stop_requested) || atomic_load(&terminating);
 }
 
 void os_clear_stop_request(void)
