@@ -124,7 +124,7 @@ static void show_progress(size_t done, size_t total)
 static bool measure(const Args *args, Instance *instance, PerplexityTask task, Arena *mem,
                     PerplexityReport *report, Error *err)
 {
-    OsFile save;
+    OsFile save = { 0 };
     if (args_given(args, &save_path)) {
         if (!os_file_create(args_text(args, &save_path), &save, err))
             return false;

@@ -145,7 +145,8 @@ static size_t keep_min_p(Candidate *items, size_t count, int64_t min_p)
  * Bound: the shifted sums are under 2^32, so scaling them stays under 2^63. */
 static void normalize(Candidate *items, size_t count, uint64_t total)
 {
-    int shift = bit_length(total) - 32; /* total is at least 2^WEIGHT_BITS */
+    int shift = bit_length(total) - 32;
+    ASSERT(shift > 0); /* the best candidate alone weighs 2^WEIGHT_BITS */
     uint64_t divisor = total >> shift;
     uint64_t reciprocal = UINT64_MAX / divisor;
     uint64_t sum = 0;
