@@ -90,7 +90,7 @@ static bool read_split_rule(Loader *loader, Str name)
     if (!name.len) {
         load_warn(loader,
                   "%s is missing, so the \"default\" split rule is used, which may not be "
-                  "the model's own",
+                  "the model's own (--split-rule names another)",
                   key);
         name = STR("default");
     }

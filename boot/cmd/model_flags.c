@@ -119,6 +119,7 @@ bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
         .context = (size_t)args_integer(args, &flag_context),
         .batch = (size_t)args_integer(args, &flag_batch),
         .kernels = args_text(args, &flag_kernels),
+        .split_rule = args_str(args, &flag_split_rule),
     };
     return model_flags_path(args, mem, &out->path, err);
 }

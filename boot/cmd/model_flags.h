@@ -4,11 +4,11 @@
 
 #include "boot/cmd/command.h"
 
-extern const Flag flag_model, flag_threads, flag_context, flag_batch, flag_kernels;
-extern const Flag flag_split_rule; /* for commands that tokenize */
+extern const Flag flag_model, flag_threads, flag_context, flag_batch, flag_kernels, flag_split_rule;
 
-/* -m, -t, -c, -b and --kernels. A command may instead list only those that it honours. */
-#define MODEL_FLAGS &flag_model, &flag_threads, &flag_context, &flag_batch, &flag_kernels
+/* A command may instead list only those that it honours. */
+#define MODEL_FLAGS                                                                                \
+    &flag_model, &flag_threads, &flag_context, &flag_batch, &flag_kernels, &flag_split_rule
 
 typedef struct {
     const char *path;    /* of a split model, its first part */
@@ -16,6 +16,7 @@ typedef struct {
     size_t context;      /* tokens; 0 leaves it to the command */
     size_t batch;        /* rows per forward pass; 0 leaves it to the command */
     const char *kernels; /* "scalar", "avx2" or "avx512"; NULL for the best that the CPU has */
+    Str split_rule;      /* empty for the file's own */
 } ModelFlags;
 
 /* Flags that the command does not list read as their defaults. Fails as model_flags_path does. */

@@ -29,7 +29,7 @@ static bool load(const Gguf *gguf, const ModelFlags *flags, Arena *mem, TextMode
                                 .batch = flags->batch,
                                 .kernels = flags->kernels };
     if (!gguf_check_runnable(gguf, err) ||
-        !tokenizer_load(gguf, (Str){ 0 }, mem, &out->tokenizer, err) ||
+        !tokenizer_load(gguf, flags->split_rule, mem, &out->tokenizer, err) ||
         !instance_open(gguf, &options, &out->instance, err))
         return false;
     size_t rows = instance_info(out->instance)->vocabulary;

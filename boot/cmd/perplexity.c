@@ -53,8 +53,9 @@ static const Flag json = {
 };
 
 static const Flag *const flags[] = {
-    &flag_model, &flag_threads, &flag_batch, &flag_kernels, &text_file, &context,
-    &chunks,     &base_path,    &divergence, &save_path,    &json,      NULL,
+    &flag_model, &flag_threads, &flag_batch, &flag_kernels, &flag_split_rule,
+    &text_file,  &context,      &chunks,     &base_path,    &divergence,
+    &save_path,  &json,         NULL,
 };
 
 /* ---- The task ---- */
