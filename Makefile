@@ -13,7 +13,7 @@ HOSTED := $(BUILD)/hosted
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install run models hosted tools unit test fuzz clean help FORCE
+.PHONY: all install run models hosted tools other unit test fuzz clean help FORCE
 
 # $(call find,FOLDERS,PATTERNS): every matching file below the folders.
 find = $(sort $(foreach path,$(wildcard $(addsuffix /*,$1)), \
@@ -54,10 +54,11 @@ isa = $(or $(ISA_$1),$(ISA_$(dir $1)))
 ALL_ISAS := $(foreach name,$(sort $(filter ISA_%,$(.VARIABLES))),$(name) $($(name)))
 
 product_flags = $(COMMON) $(FREESTANDING) $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)
+link_product = $(call step,LINK) $(CC) -nostdlib -static -T linker.ld $(LDFLAGS) \
+               -Wl,--gc-sections,--build-id=none $(filter %.o,$^) -o $@
 
 $(ENGINE): $(OBJECTS) linker.ld $(BUILD)/sources
-	$(call step,LINK) $(CC) -nostdlib -static -Wl,-T,linker.ld,--gc-sections,--build-id=none \
-	  $(LDFLAGS) $(OBJECTS) -o $@
+	$(link_product)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call step,CC) $(CC) $(call product_flags,$<) -MMD -MP -c $< -o $@
@@ -80,7 +81,7 @@ OWNER_gpt2                  := openai-community
 
 DEFAULT_MODEL := $(MODELS)/SmolLM2-1.7B-Instruct-Q4_K_M.gguf
 SMALL_MODEL   := $(MODELS)/SmolLM2-135M-Instruct-Q4_K_M.gguf
-DOWNLOAD      := $(if $(MODEL),$(if $(subst /small/,,/$(MODEL)/),,$(SMALL_MODEL)),$(DEFAULT_MODEL))
+DOWNLOAD      := $(if $(MODEL),$(if $(filter-out small,$(MODEL)),,$(SMALL_MODEL)),$(DEFAULT_MODEL))
 
 # Converted again when the converter changes, not whenever the engine is linked.
 $(MODELS)/%-Q4_K_M.gguf: boot/models/%.sha256 $(call find,gguf,%.c %.h) | $(ENGINE)
@@ -102,7 +103,7 @@ REPLAYERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/replay/%,$(wildcard tests/fuz
 # libc and tests/hosted/platform.c stand in for these.
 NOT_HOSTED := boot/linux/entry.c rt/linux/environment.c rt/linux/thread.c rt/x86/memory.c
 LIBRARY_SOURCES := $(filter-out $(NOT_HOSTED),$(SOURCES)) \
-  $(filter-out %_test.c tests/tools/% tests/fuzz/% tests/hosted/%,$(TEST_SOURCES))
+  $(filter-out %_test.c $(addprefix tests/,tools/% fuzz/% hosted/% freestanding/%),$(TEST_SOURCES))
 LIBRARY := $(HOSTED)/obj/tests/hosted/platform.o $(HOSTED)/library.a
 
 # Probed once, on first use: empty if the compiler cannot build and run a sanitized program.
@@ -146,9 +147,20 @@ $(UNIT): $(CHOSEN_TESTS:%.c=$(HOSTED)/obj/%.o) $(HOSTED)/obj/tests/hosted/unit_m
 
 hosted: $(HOSTED)/engine ## build the engine with ASan and UBSan, as build/hosted/engine
 
-tools: $(TOOLS) ## build the programs that test scripts use, into build/tools
+# The one tool with no libc: it tries the parts of the runtime that hosted programs replace.
+$(BUILD)/tools/runtime_probe: $(BUILD)/obj/tests/freestanding/runtime_probe.o linker.ld \
+                              $(filter $(BUILD)/obj/rt/% $(BUILD)/obj/boot/linux/%,$(OBJECTS))
+	$(link_product)
+
+tools: $(TOOLS) $(BUILD)/tools/runtime_probe ## build the programs that test scripts use, into build/tools
 
 # ---- Checks ----
+
+# Tests compare the engine with the other compiler's, where that one is installed.
+OTHER_CC = $(if $(findstring clang,$(shell $(CC) --version)),gcc,clang)
+
+other: ## build build/other/engine, with whichever of GCC and Clang is not CC
+	@if command -v $(OTHER_CC) > /dev/null; then $(MAKE) CC=$(OTHER_CC) BUILD=$(BUILD)/other; fi
 
 run_tests = BUILD='$(BUILD)' ENGINE='$(ENGINE)' UNIT='$(UNIT)' CC='$(CC)' PYTHON='$(PYTHON)' \
             MODELS='$(MODELS)' DATA='$(DATA)' STRICT='$(STRICT)' sh tests/run.sh
@@ -156,7 +168,7 @@ run_tests = BUILD='$(BUILD)' ENGINE='$(ENGINE)' UNIT='$(UNIT)' CC='$(CC)' PYTHON
 unit: $(UNIT) ## run the unit tests (T=prefix for some)
 	@$(run_tests) --unit $(T)
 
-test: $(ENGINE) $(UNIT) $(HOSTED)/engine $(TOOLS) $(REPLAYERS) ## run every test (STRICT=1)
+test: all other hosted tools $(UNIT) $(REPLAYERS) ## run every test (STRICT=1)
 	@$(run_tests)
 
 fuzz: ## run the fuzz target F=name for SECONDS=60; needs Clang
@@ -177,4 +189,4 @@ help: ## list these targets
 	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' Makefile tests/lint.mk | \
 	  while IFS='|' read -r name text; do printf '  make %-22s %s\n' "$$name" "$$text"; done
 
--include $(wildcard $(OBJECTS:.o=.d) $(patsubst %.c,$(HOSTED)/obj/%.d,$(SOURCES) $(TEST_SOURCES)))
+-include $(call find,$(BUILD)/obj $(HOSTED)/obj,%.d)

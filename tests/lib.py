@@ -23,6 +23,7 @@ if "TOOLS" not in os.environ:
 
 ENGINE = Path(os.environ["ENGINE"])
 HOSTED_ENGINE = Path(os.environ["HOSTED_ENGINE"])
+OTHER_ENGINE = Path(os.environ["OTHER_ENGINE"])
 TOOLS = Path(os.environ["TOOLS"])
 MODELS = Path(os.environ["MODELS"])
 DATA = Path(os.environ["DATA"])

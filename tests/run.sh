@@ -19,7 +19,7 @@ MODELS=$(absolute "${MODELS:-.models}")
 DATA=$(absolute "${DATA:-../shared/data}")
 UNIT=$(absolute "${UNIT:-$BUILD/hosted/unit}")
 export BUILD ENGINE MODELS DATA
-export HOSTED_ENGINE="$BUILD/hosted/engine" TOOLS="$BUILD/tools"
+export HOSTED_ENGINE="$BUILD/hosted/engine" OTHER_ENGINE="$BUILD/other/engine" TOOLS="$BUILD/tools"
 export CC="${CC:-cc}" PYTHON="${PYTHON:-python3}"
 export PYTHONPATH="$PWD/tests${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1
 # The caller's settings must not reach the engine, nor a make that a test starts.

@@ -1,5 +1,6 @@
 #include "boot/cmd/model_flags.h"
 
+#include "gguf/gguf.h"
 #include "rt/platform.h"
 #include "rt/pool.h"
 #include "rt/str.h"
@@ -69,6 +70,18 @@ static bool is_model_name(Str name)
            !is_later_part(name);
 }
 
+/* A projector, an adapter or the like. A damaged file is not one: loading it explains the fault. */
+static bool is_accessory(const char *path)
+{
+    Gguf *gguf;
+    Error ignored;
+    if (!gguf_open(path, &gguf, &ignored))
+        return false;
+    bool runnable = gguf_check_runnable(gguf, &ignored);
+    gguf_close(gguf);
+    return !runnable;
+}
+
 static bool find_only_model(Arena *mem, const char **path, Error *err)
 {
     Str *names = NULL;
@@ -87,6 +100,8 @@ static bool find_only_model(Arena *mem, const char **path, Error *err)
         if (candidate.overflow)
             return fail(err, "not enough memory to search ./" MODELS_FOLDER);
         const char *found = (const char *)candidate.ptr;
+        if (is_accessory(found))
+            continue;
         if (*path)
             return fail(err, "choose a model with -m: there are several, such as %s and %s", *path,
                         found);

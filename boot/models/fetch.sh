@@ -7,7 +7,7 @@ repository=$1 checksums=$2 folder=$3
 endpoint=${HF_ENDPOINT:-https://huggingface.co}
 
 ATTEMPTS=3
-CURL_HTTP_ERROR=22 CURL_CANNOT_RESUME=33
+CURL_CANNOT_RESUME=33 HTTP_BAD_RANGE=416
 
 die() {
     echo "cannot fetch $repository: $1" >&2
@@ -29,8 +29,9 @@ download() {
         [ $((attempt += 1)) -le $ATTEMPTS ] || die "$problem"
         resumed=false status=0
         [ ! -s "$2" ] || resumed=true
-        curl --fail --location --progress-bar --continue-at - --connect-timeout 30 \
-            --speed-limit 1 --speed-time 60 --output "$2" "$1" || status=$?
+        http_status=$(curl --fail --location --progress-bar --continue-at - --connect-timeout 30 \
+            --speed-limit 1 --speed-time 60 --write-out '%{http_code}' --output "$2" "$1") ||
+            status=$?
 
         if [ $status -eq 0 ]; then
             actual=$(sha256_of "$2")
@@ -39,9 +40,11 @@ download() {
             problem="$1 has SHA-256 $actual, expected $3"
             # Only bytes kept from an earlier run can be blamed; a fresh copy would be the same.
             $resumed || die "$problem"
+        elif [ $status -eq $CURL_CANNOT_RESUME ] || [ "$http_status" = $HTTP_BAD_RANGE ]; then
+            rm -f "$2"
+            problem="the server cannot resume $1"
         else
-            [ $status -ne $CURL_CANNOT_RESUME ] || rm -f "$2"
-            [ $status -ne $CURL_HTTP_ERROR ] || die "the server refused $1"
+            case $http_status in 4??) die "the server refused $1 with HTTP $http_status" ;; esac
             problem="curl failed with status $status on $1; run again to resume"
         fi
     done
