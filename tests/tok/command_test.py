@@ -3,9 +3,10 @@
 import sys
 from pathlib import Path
 
-import lib
 import vocabulary_file
 from vocabulary_file import ALPHABET, CONTROL, NORMAL, UNUSED
+
+import lib
 
 KEYS = {
     "model": "gpt2",

@@ -18,6 +18,16 @@ TEST(tok_bpe_merges_by_rank_then_from_the_left)
     CHECK_STR(tokenizer_warning(tok), "");
 }
 
+TEST(tok_bpe_forgets_a_pair_whose_left_half_was_merged_away)
+{
+    Toy *toy = toy_bpe("gpt-2");
+    toy_merge(toy, "a b");
+    toy_merge(toy, "b c");
+    toy_merge(toy, "d e");
+    toy_merge(toy, "c de");
+    CHECK_STR(spell_text(toy_load(toy), "abcde"), "ab cde");
+}
+
 TEST(tok_bpe_looks_up_whole_pieces_for_llama3_only)
 {
     Toy *toy = toy_bpe("llama-bpe");

@@ -12,9 +12,10 @@ import random
 import sys
 import unicodedata
 
-import lib
 import vocabulary_file
 from vocabulary_file import ALPHABET, CONTROL, NORMAL, USER_DEFINED, spell
+
+import lib
 
 THOROUGH = os.environ.get("THOROUGH") == "1"
 SCALE = 20 if THOROUGH else 1
@@ -34,7 +35,8 @@ RULES = {
 }
 
 COMMON = [
-    *"    ''\n\n\r\t\v\f\x85\xa0\u2028\u3000\u200b\ufeffsStTdDmMa0123456789½٣.,!?-$+<=>^~|`«é\u0301中😀",
+    *"    ''\n\n\r\t\v\f\x85\xa0\u2028\u3000\u200b\ufeff",
+    *"sStTdDmMa0123456789½٣.,!?-$+<=>^~|`«é\u0301中😀",
     *["re", "RE", "ve", "ll", "Ll", "\r\n", "000", "'s", "'re", "'VE", "'ll"],
 ]
 WORDS = [" the", " tokenizer", "ing", " Привет", "你好", "http://", "====", "\n    ", "<|", "|>"]
@@ -42,13 +44,15 @@ WORDS = [" the", " tokenizer", "ing", " Привет", "你好", "http://", "===
 OLD_CHARACTERS = [
     chr(code)
     for code in range(0x20, 0x20100)
-    if unicodedata.ucd_3_2_0.category(chr(code)) not in ("Cn", "Cs", "Co", "Lo") or code % 64 == 1
-    if unicodedata.ucd_3_2_0.category(chr(code)) not in ("Cn", "Cs")
+    if (category := unicodedata.ucd_3_2_0.category(chr(code))) not in ("Cn", "Cs")
+    if category not in ("Co", "Lo") or code % 64 == 1  # or ideographs would crowd out the rest
 ]
 
 
 def random_text(rng, parts, count):
-    return "".join(rng.choice(parts if rng.random() < 0.9 else OLD_CHARACTERS) for _ in range(count))
+    return "".join(
+        rng.choice(parts if rng.random() < 0.9 else OLD_CHARACTERS) for _ in range(count)
+    )
 
 
 def text_file(text):
@@ -111,7 +115,9 @@ def pieces_match_the_expressions(rule):
     for case in cases:
         pieces = [case]
         for expression in RULES[rule]:
-            pieces = [cut for piece in pieces for cut in regex.split(f"({expression})", piece) if cut]
+            pieces = [
+                cut for piece in pieces for cut in regex.split(f"({expression})", piece) if cut
+            ]
         expected += [spell(piece.encode()) for piece in pieces] + ["<next case>"]
     model = vocabulary_file.write(lib.TEMP / "revealing.gguf", pre=rule, **keys)
     ids = our_ids(model, "".join(case + "<next case>" for case in cases))
