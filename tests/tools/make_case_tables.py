@@ -33,7 +33,8 @@ def print_map(name: str, mapping: dict[int, str]) -> None:
         if len(to) > 1:
             codes = ", ".join(f"0x{ord(c):X}" for c in to)
             print(f"{{ 0x{code:X}, {{ {codes} }} }},")
-    lists = ", ".join(f"{name}_{part}, COUNT_OF({name}_{part})" for part in ("ranges", "expansions"))
+    lists = f"{name}_ranges, COUNT_OF({name}_ranges), "
+    lists += f"{name}_expansions, COUNT_OF({name}_expansions)"
     print(f"}};\n\nconst CaseMap letters_{name} = {{ {lists} }};")
 
 

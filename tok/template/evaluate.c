@@ -208,7 +208,11 @@ Value jinja_call(Render *r, Scope *scope, const Node *call, const Value *caller)
 
 static Value evaluate_call(Render *r, Scope *scope, const Node *node)
 {
-    return jinja_call(r, scope, node, NULL);
+    if (!render_enter(r)) /* a second level, for the size of these frames */
+        return VALUE_FAILED;
+    Value result = jinja_call(r, scope, node, NULL);
+    render_leave(r);
+    return result;
 }
 
 /* A table and not a switch, so that a level of recursion takes only its own kind's stack frame. */

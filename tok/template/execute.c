@@ -87,7 +87,10 @@ static Flow run_block(Render *r, Scope *scope, const Node *node, TextBuilder *ou
 static Flow run_call_block(Render *r, Scope *scope, const Node *node, TextBuilder *out)
 {
     Value caller = make_macro(scope, node->operand);
-    text_append(r, out, value_to_text(r, jinja_call(r, scope, node->subject, &caller)));
+    if (render_enter(r)) {
+        text_append(r, out, value_to_text(r, jinja_call(r, scope, node->subject, &caller)));
+        render_leave(r);
+    }
     return FLOW_NEXT;
 }
 

@@ -186,7 +186,11 @@ static Value apply_named(const BuiltinCall *call, size_t place, bool is_test, Va
         return value_fail(r, "the %s '%.*s' is unsupported", is_test ? "test" : "filter",
                           STR_ARG(name));
     List rest = { .items = positional.items + place + 1, .count = positional.count - place - 1 };
-    return builtin_call(r, builtin, item, &(Arguments){ rest, call->all->named });
+    if (!render_enter(r)) /* map can name itself, and its frames are large */
+        return VALUE_FAILED;
+    Value result = builtin_call(r, builtin, item, &(Arguments){ rest, call->all->named });
+    render_leave(r);
+    return result;
 }
 
 /* map and select treat every false value, such as none, as empty. */

@@ -33,8 +33,9 @@ static Value global_dict(const BuiltinCall *call)
 
 static Value global_raise_exception(const BuiltinCall *call)
 {
-    Str message = value_to_text(call->r, call->arg[0]).str;
-    render_stop(call->r, CHAT_BAD_REQUEST, "%.*s", STR_ARG(message));
+    Text message = value_to_text(call->r, call->arg[0]);
+    message = text_replace(call->r, message, STR("\n"), text_unmarked(STR(" ")), -1);
+    render_stop(call->r, CHAT_BAD_REQUEST, "%.*s", STR_ARG(message.str));
     return VALUE_FAILED;
 }
 

@@ -10,7 +10,7 @@ enum {
     RENDER_MAX_STEPS = 100000000,
     RENDER_BYTES_PER_STEP = 8,
     RENDER_STEPS_PER_FLOAT = 1000, /* to read or print one */
-    RENDER_MAX_DEPTH = 500,        /* statements, expressions and data inside one another */
+    RENDER_MAX_DEPTH = 400,        /* statements, expressions and data inside one another */
     RENDER_MAX_TEXT = 64 << 20,
 };
 

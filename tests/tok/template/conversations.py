@@ -18,7 +18,7 @@ def tool(name: str, description: str, **properties: Any) -> dict[str, Any]:
 
 
 def field(kind: Any, **more: Any) -> dict[str, Any]:
-    return {"type": kind, "description": "It's <a> & \"b\" é", **more}
+    return {"type": kind, "description": 'It\'s <a> & "b" é', **more}
 
 
 SIMPLE_TOOLS = [
@@ -37,7 +37,12 @@ RICH_TOOLS = [
     )
 ]
 UNION_TOOLS = [
-    tool("pick", "Chooses", a=field(["string", "null"]), b={"oneOf": [field("string"), field("null")]})
+    tool(
+        "pick",
+        "Chooses",
+        a=field(["string", "null"]),
+        b={"oneOf": [field("string"), field("null")]},
+    )
 ]
 
 SYSTEM = say("system", "Be brief.")

@@ -2,10 +2,12 @@
 
 import json
 from collections import Counter
+from unittest import mock
 
-import lib
 import reference
 from conversations import CONVERSATIONS, USER, say
+
+import lib
 
 
 def check_conversations(source):
@@ -19,7 +21,6 @@ def check_conversations(source):
         expected = reference.theirs(case)
         assert reference.agree(mine, expected), f"{name}: {mine} is not {expected}"
         statuses[mine["status"]] += 1
-    print(dict(statuses))
     assert statuses["ok"] >= 6, statuses
 
 
@@ -30,13 +31,10 @@ def check_continuing(source):
         tools = CONVERSATIONS["tools offered"]["tools"]
         options = {"tools": tools, "continue_final_message": True}
         [mine] = reference.ours([{"template": source, "messages": messages, **options}])
-        [expected], _ = utils.render_jinja_template(
-            [messages],
-            chat_template=source,
-            strftime_now=reference.DATE.strftime,
-            **options,
-            **reference.TOKENS,
-        )
+        with mock.patch.object(utils, "datetime", mock.Mock(now=lambda: reference.DATE)):
+            [expected], _ = utils.render_jinja_template(
+                [messages], chat_template=source, **options, **reference.TOKENS
+            )
         assert mine == {"status": "ok", "text": expected}, f"{mine} is not {expected!r}"
 
 

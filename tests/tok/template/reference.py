@@ -31,7 +31,9 @@ def environment(mutable: bool) -> Any:
     env.globals = {**env.globals, "strftime_now": DATE.strftime, "raise_exception": raise_exception}
     env.filters = {**env.filters, "from_json": json.loads}
     if mutable:
-        env.is_safe_attribute = functools.partial(sandbox.SandboxedEnvironment.is_safe_attribute, env)
+        env.is_safe_attribute = functools.partial(
+            sandbox.SandboxedEnvironment.is_safe_attribute, env
+        )
     return env
 
 
@@ -71,5 +73,5 @@ def agree(mine: Result, expected: Result) -> bool:
     if expected["status"] == "failed":
         return mine["status"] in ("syntax", "template", "limit")
     if expected["status"] == "request" and mine["status"] == "request":
-        return expected["error"].replace("\n", "?")[:200] == mine["error"][:200]  # one cut line
+        return expected["error"].replace("\n", " ")[:200] == mine["error"][:200]  # one cut line
     return mine == expected
