@@ -12,7 +12,6 @@ HOSTED := $(BUILD)/hosted
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.SECONDARY:
 .PHONY: all install run models hosted tools other unit test fuzz clean help FORCE
 
 # $(call find,FOLDERS,PATTERNS): every matching file below the folders.
@@ -116,6 +115,8 @@ hosted_flags = $(COMMON) -O1 -g1 -fno-omit-frame-pointer $(subst -O3,-O2,$(call 
                $(if $(filter tests/%,$1),-D_GNU_SOURCE=) $(CFLAGS)
 link_hosted = $(call step,LINK) $(CC) $(SANITIZE) -no-pie -Wl,--gc-sections \
               $(filter %.o %.a,$^) -pthread -lm -o $@
+
+.SECONDARY: $(TEST_SOURCES:%.c=$(HOSTED)/obj/%.o)
 
 $(HOSTED)/obj/%.o: %.c $(HOSTED)/flags
 	$(call step,CC) $(CC) $(call hosted_flags,$<) $(SANITIZE) -MMD -MP -c $< -o $@

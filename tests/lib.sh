@@ -80,6 +80,7 @@ expect_refusal() {
     refusal_status=0
     "$@" > /dev/null 2> "$TEMP/refusal" || refusal_status=$?
     [ $refusal_status -eq 1 ] || [ $refusal_status -eq 2 ] || fail "'$*' exited with $refusal_status"
-    [ "$(wc -l < "$TEMP/refusal")" -eq 1 ] || fail "'$*' wrote not one line: $(cat "$TEMP/refusal")"
+    [ "$(wc -l < "$TEMP/refusal")" -eq 1 ] ||
+        fail "'$*' wrote not one line: $(cat "$TEMP/refusal")"
     expect_contains "$(cat "$TEMP/refusal")" "$refusal_part"
 }

@@ -12,8 +12,9 @@ LINT   := $(BUILD)/lint
 lint_flags = $(if $(filter tests/%,$1),$(call hosted_flags,$1),$(subst \
                $(CC_INCLUDE),$$($2 -print-file-name=include),$(call product_flags,$1)))
 # The path analyzer is most of the time taken: bound it, and spare the tests.
-tidy_flags = $(if $(filter tests/%,$1),'--checks=-clang-analyzer-*') -- $(call lint_flags,$1,clang) \
-             -Xclang -analyzer-config -Xclang max-nodes=20000 -fno-caret-diagnostics
+tidy_flags = $(if $(filter tests/%,$1),'--checks=-clang-analyzer-*') -- \
+             $(call lint_flags,$1,clang) -Xclang -analyzer-config -Xclang max-nodes=20000 \
+             -fno-caret-diagnostics
 
 fmt: ## format the sources (FILES="..." for some)
 	$(if $(filter %.c %.h,$(FILES)),@clang-format -i $(filter %.c %.h,$(FILES)))

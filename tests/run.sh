@@ -71,7 +71,8 @@ if [ "${1:-}" = --unit ]; then
 else
     [ $# -gt 0 ] || run "unit tests" "$UNIT"
     patterns=$(printf '%s\n' "$@")
-    for script in $(find tests -name '*_test.sh' -o -name '*_test.py' | grep -F "$patterns" | sort); do
+    scripts=$(find tests -name '*_test.sh' -o -name '*_test.py' | grep -F "$patterns" | sort)
+    for script in $scripts; do
         run_script "$script"
     done
     [ -s "$work/results" ] || report "FAIL $*: no such test script"

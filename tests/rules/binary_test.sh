@@ -29,7 +29,8 @@ opcode_audit_refuses_planted_floats() {
     plant cvtsi2sd 'double f(int a) { return a; }'
     plant comisd 'int f(double a, double b) { return a < b; }'
     plant fmul 'long double f(long double a, long double b) { return a * b; }'
-    plant vaddps 'typedef float V __attribute__((vector_size(32))); V f(V a, V b) { return a + b; }' -mavx2
+    plant vaddps 'typedef float V __attribute__((vector_size(32)));
+        V f(V a, V b) { return a + b; }' -mavx2
     plant vfmadd 'float f(float a, float b, float c) { return __builtin_fmaf(a, b, c); }' -mfma
     plant vcvtph2ps '__asm__("vcvtph2ps %xmm0, %ymm0");'
     plant pfadd '__asm__("pfadd %mm0, %mm1");'

@@ -22,7 +22,8 @@ runner_fails_a_script_that_dies_or_is_silent() {
 }
 
 runner_strict_fails_only_the_skips_that_can_be_mended() {
-    set -- a_test.sh '. tests/lib.sh' 'run_test a need_tool no-such-tool' 'run_test b need_data none'
+    set -- a_test.sh '. tests/lib.sh' 'run_test a need_tool no-such-tool' \
+        'run_test b need_data none'
     export STRICT=
     expect_equal "$(summary_of "$@")" "0 passed, 0 failed, 2 skipped; 0"
     export STRICT=1
@@ -71,7 +72,8 @@ harness_sees_failures() {
 
 sanitizers_see_inside_arenas() {
     [ -n "$(sanitizer_flags)" ] || skip "$CC cannot build with ASan and UBSan"
-    block='Arena *a = test_arena(); volatile char *p = arena_array(a, 64, 1); CHECK(arena_array(a, 64, 1));'
+    block='Arena *a = test_arena(); volatile char *p = arena_array(a, 64, 1);
+        CHECK(arena_array(a, 64, 1));'
     expect_equal "$(unit_results "$block p[63] = 1;" "$block p[64] = 1;" \
         "$block arena_rewind(a, 0); p[0] = 1;" 'volatile int x = 2147483647; x += 1; CHECK(1);')" \
         "PASS FAIL FAIL FAIL"

@@ -63,6 +63,7 @@ function check_include(path,    from, to) {
     code = code_of($0)
     if (code ~ float_type || code ~ float_literal)
         fault("floating point")
-    if (!in_comment && $0 ~ /"[^"]*(syscall|svc #?0|int \$0x80)(\\n)?"/ && FILENAME !~ /^rt\/linux\//)
+    if (!in_comment && $0 ~ /"[^"]*(syscall|svc #?0|int \$0x80)(\\n)?"/ &&
+        FILENAME !~ /^rt\/linux\//)
         fault("a system call outside the platform layer")
 }
