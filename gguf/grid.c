@@ -112,7 +112,7 @@ static inline Sums gather(const Group *group, size_t count, Grid grid)
         weighted[i] = (int16_t)(group->weight[i] * levels[i]);
     Sums sums = { 0 };
     for (size_t i = 0; i < count; i++) {
-        sums.wq += group->weight[i] * levels[i];
+        sums.wq += weighted[i];
         sums.wqq += weighted[i] * levels[i];
         sums.wqx += weighted[i] * group->x[i];
     }
