@@ -11,11 +11,13 @@ typedef struct {
     int64_t step, offset;
 } Grid;
 
+typedef enum { OFFSET_NONE, OFFSET_NOT_POSITIVE, OFFSET_ANY } OffsetRule;
+
 typedef struct {
     size_t count; /* 16 or 32 */
     int16_t lowest_level, highest_level;
-    bool has_offset;
-    int32_t least, greatest, peak; /* peak is whichever of the two is farther from zero */
+    OffsetRule offset_rule;
+    int32_t greatest, peak; /* the peak is the value farthest from zero */
 
     /* The values are about base + (x << shift), so that the search runs on 16-bit lanes. */
     int32_t base;
@@ -34,8 +36,7 @@ Int128 grid_error(const Group *group, Grid grid);
 /* The nearest level of each value, plus zero_point. */
 void grid_encode(const Group *group, Grid grid, uint8_t zero_point, uint8_t *codes);
 
-/* Searches for the grid of least error through zero, or with an offset of at most max_offset. */
-Grid grid_search_centred(const Group *group);
-Grid grid_search_offset(const Group *group, int64_t max_offset);
+/* The grid of least error among a dozen or so trials. */
+Grid grid_search(const Group *group);
 
 #endif

@@ -5,16 +5,13 @@
 #include "gguf/grid.h"
 #include "rt/fixed/ieee.h"
 
-#ifndef Q6_LO
-#define Q6_LO 32
-#define Q6_HI 8
-#endif
 enum {
     /* Far below binary16's least value, 2^-24, yet that value stays within 2^41 in grid units. */
     LEAST_UNIT = -48,
-    MAX_SUB = 63, /* of Q4_K and Q5_K */
-    Q6_K_PEAK_SUB = 120,
+    MAX_SUB = 63,        /* of Q4_K and Q5_K */
+    Q6_K_PEAK_SUB = 120, /* short of 127, to leave the largest sub-scale room to search */
     F16_SIGN = 0x8000,
+    F16_COARSE = 128, /* patterns below this have fewer than eight significant bits */
 };
 
 /* A block's weights as integers. */
@@ -51,7 +48,9 @@ static bool load_weights(GgufType type, const uint32_t *f32_bits, Weights *weigh
         /* Kernels that negate a Q8_0 code cannot take -128. */
         group->lowest_level = (int16_t)MAX(-info->zero_point, -INT8_MAX);
         group->highest_level = (int16_t)((1 << info->code_bits) - 1 - info->zero_point);
-        group->has_offset = info->has_min;
+        group->offset_rule = !info->has_min             ? OFFSET_NONE
+                             : weights->group_count > 1 ? OFFSET_NOT_POSITIVE
+                                                        : OFFSET_ANY;
         group_load(group, values);
     }
     return true;
@@ -68,11 +67,12 @@ static uint16_t to_f16(const Weights *weights, int64_t value)
     return (uint16_t)ieee_encode(IEEE_F16, value, weights->unit - GRID_FRACTION_BITS);
 }
 
-/* The least binary16 that is at least the value, so that no sub-scale needs more than its bits. */
-static uint16_t to_f16_above(const Weights *weights, int64_t value)
+/* Rounds away from zero, so that the codes or sub-scales can still reach the largest weight. */
+static uint16_t to_f16_outward(const Weights *weights, int64_t value)
 {
     uint16_t bits = to_f16(weights, value);
-    return (uint16_t)(bits + (ieee_is_finite(IEEE_F16, bits) && from_f16(weights, bits) < value));
+    return (uint16_t)(bits + (ieee_is_finite(IEEE_F16, bits) &&
+                              magnitude(from_f16(weights, bits)) < magnitude(value)));
 }
 
 static bool scales_are_finite(const Block *block)
@@ -83,11 +83,10 @@ static bool scales_are_finite(const Block *block)
 static bool quantize_small(const Weights *weights, Block *block)
 {
     const Group *group = &weights->groups[0];
-    /* Above every value, so no constraint. */
-    int64_t any_offset = INT64_C(1) << (GROUP_VALUE_BITS + GRID_FRACTION_BITS);
-    Grid grid =
-        group->has_offset ? grid_search_offset(group, any_offset) : grid_search_centred(group);
+    Grid grid = grid_search(group);
     block->scale_f16 = to_f16(weights, grid.step);
+    if (ieee_abs(IEEE_F16, block->scale_f16) < F16_COARSE)
+        block->scale_f16 = to_f16_outward(weights, grid.step);
     block->min_f16 = to_f16(weights, grid.offset);
     if (!scales_are_finite(block))
         return false;
@@ -96,13 +95,13 @@ static bool quantize_small(const Weights *weights, Block *block)
     return true;
 }
 
-/* The whole numbers within `reach` of value / unit, kept to 0..MAX_SUB. */
-static void subs_near(int64_t value, int64_t unit, int reach, int *first, int *last)
+/* The whole number nearest to value / unit and its neighbours, kept to 0..MAX_SUB. */
+static void subs_near(int64_t value, int64_t unit, int *first, int *last)
 {
     int64_t nearest = unit ? (value + unit / 2) / unit : 0;
     nearest = MAX(MIN(nearest, MAX_SUB), 0);
-    *first = MAX((int)nearest - reach, 0);
-    *last = MIN((int)nearest + reach, MAX_SUB);
+    *first = MAX((int)nearest - 1, 0);
+    *last = MIN((int)nearest + 1, MAX_SUB);
 }
 
 /* Group g's grid is (scale * sub_scale, -dmin * sub_min): try the pairs around the ideal. */
@@ -110,8 +109,8 @@ static void choose_subs(const Group *group, size_t g, Grid ideal, int64_t scale,
                         Block *block)
 {
     int first_scale, last_scale, first_min, last_min;
-    subs_near(ideal.step, scale, 1, &first_scale, &last_scale);
-    subs_near(-ideal.offset, dmin, 1, &first_min, &last_min);
+    subs_near(ideal.step, scale, &first_scale, &last_scale);
+    subs_near(-ideal.offset, dmin, &first_min, &last_min);
     int best_scale = -1, best_min = 0;
     Int128 least = 0;
     for (int sub_scale = first_scale; sub_scale <= last_scale; sub_scale++) {
@@ -135,12 +134,12 @@ static bool quantize_k(const Weights *weights, Block *block)
     Grid ideal[BLOCK_MAX_VALUES / GROUP_MAX];
     int64_t widest = 0, lowest = 0;
     for (size_t g = 0; g < COUNT_OF(ideal); g++) {
-        ideal[g] = grid_search_offset(&weights->groups[g], 0);
+        ideal[g] = grid_search(&weights->groups[g]);
         widest = MAX(widest, ideal[g].step);
         lowest = MIN(lowest, ideal[g].offset);
     }
-    uint16_t dmin_f16 = to_f16_above(weights, -lowest / MAX_SUB);
-    block->scale_f16 = to_f16_above(weights, widest / MAX_SUB);
+    uint16_t dmin_f16 = to_f16_outward(weights, -lowest / MAX_SUB);
+    block->scale_f16 = to_f16_outward(weights, widest / MAX_SUB);
     block->min_f16 = dmin_f16 ^ F16_SIGN;
     if (!scales_are_finite(block))
         return false;
@@ -150,7 +149,7 @@ static bool quantize_k(const Weights *weights, Block *block)
     return true;
 }
 
-/* Sub-scales are so few that all those near the one which puts the peak on level -32 are tried. */
+/* Sub-scales are few, so this tries all that put the peak on a level from about -33 to -27. */
 static int choose_signed_sub(const Group *group, int64_t scale)
 {
     int64_t peak = (int64_t)group->peak * (1 << GRID_FRACTION_BITS);
@@ -158,8 +157,8 @@ static int choose_signed_sub(const Group *group, int64_t scale)
     int centre = scale ? (int)(peak * sign / (scale * group->lowest_level)) : 0;
     int best = 0;
     Int128 least = 0;
-    for (int sub = MAX(centre - centre / Q6_LO, 1);
-         sub <= MIN(centre + centre / Q6_HI + 1, INT8_MAX); sub++) {
+    for (int sub = MAX(centre - centre / 32, 1); sub <= MIN(centre + centre / 6 + 1, INT8_MAX);
+         sub++) {
         Int128 error = grid_error(group, (Grid){ scale * sub * sign, 0 });
         if (error < least) {
             least = error;
@@ -173,9 +172,9 @@ static bool quantize_q6_k(const Weights *weights, Block *block)
 {
     int64_t peak = 0;
     for (size_t g = 0; g < weights->group_count; g++)
-        peak = MAX(peak, MAX(weights->groups[g].greatest, -weights->groups[g].least));
+        peak = MAX(peak, (int64_t)magnitude(weights->groups[g].peak));
     int64_t peak_steps = (int64_t)weights->info->zero_point * Q6_K_PEAK_SUB;
-    block->scale_f16 = to_f16_above(weights, (peak << GRID_FRACTION_BITS) / peak_steps);
+    block->scale_f16 = to_f16_outward(weights, (peak << GRID_FRACTION_BITS) / peak_steps);
     block->min_f16 = 0;
     if (!scales_are_finite(block))
         return false;

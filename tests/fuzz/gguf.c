@@ -14,7 +14,8 @@ static void read_last_block(const Gguf *gguf, const GgufTensor *tensor)
     const GgufTypeInfo *info = gguf_type_info(tensor->type);
     uint8_t bytes[BLOCK_MAX_VALUES];
     uint32_t values[BLOCK_MAX_VALUES];
-    ASSERT(gguf_read_tensor(gguf, tensor, tensor->bytes - info->block_bytes, info->block_bytes, bytes, &err));
+    ASSERT(gguf_read_tensor(gguf, tensor, tensor->bytes - info->block_bytes, info->block_bytes,
+                            bytes, &err));
     if (dequantize_row(tensor->type, bytes, info->block_values, values) &&
         quantize_row(tensor->type, values, info->block_values, bytes))
         ASSERT(dequantize_row(tensor->type, bytes, info->block_values, values));

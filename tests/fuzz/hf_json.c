@@ -16,7 +16,8 @@ static void convert_metadata(const Json *json, Arena *mem)
     if (ok)
         hf_put_config(writer, &config);
     TokenizerFiles files = { json, json, json, json, json, NULL };
-    ok |= vocabulary_read_bpe(json, &vocabulary, &err) && vocabulary_complete(&files, &vocabulary, &err) &&
+    ok |= vocabulary_read_bpe(json, &vocabulary, &err) &&
+          vocabulary_complete(&files, &vocabulary, &err) &&
           vocabulary_put_special(writer, &files, &vocabulary, &err);
     Buffer out = buffer_make(mem, SIZE_MAX);
     Gguf *gguf = NULL;

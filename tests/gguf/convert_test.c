@@ -41,9 +41,12 @@ static void edit(const char *name, const char *old_text, const char *new_text)
 
 static bool convert(bool (*progress)(void *, uint64_t, uint64_t))
 {
-    EncodeOptions options = { .path = test_temp_path("out.gguf"), .pool = pool_create(1), .progress = progress };
+    EncodeOptions options = { .path = test_temp_path("out.gguf"),
+                              .pool = pool_create(1),
+                              .progress = progress };
     size_t mark = arena_mark(test_arena());
-    bool ok = mix_find("BF16", &options.mix, &err) && hf_convert(test_temp_path(""), STR(""), &options, test_arena(), &err);
+    bool ok = mix_find("BF16", &options.mix, &err) &&
+              hf_convert(test_temp_path(""), STR(""), &options, test_arena(), &err);
     arena_rewind(test_arena(), mark);
     pool_destroy(options.pool);
     return ok;
@@ -90,13 +93,17 @@ TEST(gguf_convert_refuses_configurations_by_name)
         { "{", "{'auto_map':{'AutoModelForCausalLM':'x'},", "auto_map" },
         { "{", "{'layer_types':['sliding_attention'],", "sliding_attention" },
         { "{", "{'attention_bias':true,", "q_proj.bias is missing" },
-        { "['LlamaForCausalLM'],'model_type':'llama'", "[],'model_type':'mistral','sliding_window':64", "sliding_window = 64" },
-        { "['LlamaForCausalLM'],'model_type':'llama'", "[],'model_type':'qwen2','use_sliding_window':true", "use_sliding_window" },
+        { "['LlamaForCausalLM'],'model_type':'llama'",
+          "[],'model_type':'mistral','sliding_window':64", "sliding_window = 64" },
+        { "['LlamaForCausalLM'],'model_type':'llama'",
+          "[],'model_type':'qwen2','use_sliding_window':true", "use_sliding_window" },
         { "'num_attention_heads':4", "'num_attention_heads':0", "num_attention_heads is 0" },
         { "'num_key_value_heads':1", "'num_key_value_heads':3", "not a multiple" },
         { "'num_key_value_heads':1", "'num_key_value_heads':2", "k_proj.weight is 64 x 256" },
-        { "'num_hidden_layers':2", "'num_hidden_layers':3", "layers.2.input_layernorm.weight is missing" },
-        { "'num_hidden_layers':2", "'num_hidden_layers':1", "layers.1.input_layernorm.weight has no place" },
+        { "'num_hidden_layers':2", "'num_hidden_layers':3",
+          "layers.2.input_layernorm.weight is missing" },
+        { "'num_hidden_layers':2", "'num_hidden_layers':1",
+          "layers.1.input_layernorm.weight has no place" },
         { "'hidden_size':256", "'hidden_size':'256'", "hidden_size is a string" },
         { "1e-05", "-1", "rms_norm_eps is -1" },
         { "true", "false", "lm_head.weight is missing" },
@@ -116,10 +123,15 @@ TEST(gguf_convert_refuses_tokenizers_by_name)
         { "'BPE'", "'BPE','byte_fallback':true", "needs tokenizer.model" },
         { "'normalizer':null", "'normalizer':{'type':'Lowercase'}", "Lowercase" },
         { "'post_processor':null", "'post_processor':{'type':'BertProcessing'}", "BertProcessing" },
-        { "'post_processor':null", "'post_processor':{'type':'TemplateProcessing','single':[{'SpecialToken':{'id':'?'}}]}", "adds a bos_token" },
+        { "'post_processor':null",
+          "'post_processor':{'type':'TemplateProcessing','single':[{'SpecialToken':{'id':'?'}}]}",
+          "adds a bos_token" },
         { "'ByteLevel'", "'Whitespace'", "Whitespace" },
         { "'add_prefix_space':false", "'add_prefix_space':true", "add_prefix_space" },
-        { "'type':'ByteLevel'", "'type':'Sequence','pretokenizers':[{'type':'Split','behavior':'Isolated','pattern':{'Regex':'x+'}},{'type':'ByteLevel','use_regex':false}]", "no known rule splits by x+" },
+        { "'type':'ByteLevel'",
+          "'type':'Sequence','pretokenizers':[{'type':'Split','behavior':'Isolated','pattern':{'"
+          "Regex':'x+'}},{'type':'ByteLevel','use_regex':false}]",
+          "no known rule splits by x+" },
         { "'aab':3", "'aab':8", "token 8 is outside" },
         { "'aab':3", "'aab':2", "two tokens have the id 2" },
         { "'<tool>'", "'ab'", "two ids to ab" },
@@ -191,9 +203,11 @@ TEST(gguf_convert_gives_one_file_for_old_and_new_spellings)
 {
     write_sample();
     Str expected = converted();
-    edit("config.json", "'rope_theta':500000.0,'rope_scaling':{", "'rope_parameters':{'rope_theta':5e5,");
+    edit("config.json", "'rope_theta':500000.0,'rope_scaling':{",
+         "'rope_parameters':{'rope_theta':5e5,");
     edit("config.json", "{", "\xef\xbb\xbf{\r\n'head_dim': 64,\r\n");
-    edit("config.json", "['LlamaForCausalLM'],'model_type':'llama'", "['MistralForCausalLM'],'model_type':'mistral','sliding_window':null");
+    edit("config.json", "['LlamaForCausalLM'],'model_type':'llama'",
+         "['MistralForCausalLM'],'model_type':'mistral','sliding_window':null");
     edit("tokenizer.json", "'a b'", "['a','b']");
     edit("tokenizer.json", ",{'id':5,'content':'<tool>'}", "");
     edit("tokenizer_config.json", NULL, "{'added_tokens_decoder':{'5':{'content':'<tool>'}}}");
@@ -205,7 +219,8 @@ TEST(gguf_convert_gives_one_file_for_old_and_new_spellings)
 TEST(gguf_convert_keeps_named_templates_and_further_end_tokens)
 {
     write_sample();
-    edit("tokenizer_config.json", "'{{ x }}\\nend'", "[{'name':'default','template':'d'},{'name':'tool_use','template':'t'}]");
+    edit("tokenizer_config.json", "'{{ x }}\\nend'",
+         "[{'name':'default','template':'d'},{'name':'tool_use','template':'t'}]");
     edit("generation_config.json", NULL, "{'eos_token_id':[4,5]}");
     Str from_list = converted();
     edit("chat_template.jinja", NULL, "d");
@@ -243,7 +258,8 @@ TEST(gguf_sentencepiece_is_read_or_refused_by_name)
     CHECK_OK(vocabulary_create(1, test_arena(), &vocabulary, &err), err);
     CHECK_OK(vocabulary_read_sentencepiece(STR(PIECE TRAINER NORMALIZER), &vocabulary, &err), err);
     CHECK_STR(vocabulary.texts[0], "a");
-    CHECK(vocabulary.scores_f32[0] == 0xbf800000 && vocabulary.types[0] == PIECE_CONTROL && !vocabulary.space_prefix);
+    CHECK(vocabulary.scores_f32[0] == 0xbf800000 && vocabulary.types[0] == PIECE_CONTROL &&
+          !vocabulary.space_prefix);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CHECK(!vocabulary_read_sentencepiece(cases[i].model, &vocabulary, &err));
         CHECK_CONTAINS(err.text, cases[i].cause);

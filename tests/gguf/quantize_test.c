@@ -12,7 +12,7 @@ static const struct {
     GgufType type;
     double bound;
 } types[] = {
-    { GGUF_Q4_0, 0.0859 }, { GGUF_Q4_1, 0.0782 }, { GGUF_Q5_0, 0.0427 },  { GGUF_Q5_1, 0.0378 },
+    { GGUF_Q4_0, 0.0859 }, { GGUF_Q4_1, 0.0782 }, { GGUF_Q5_0, 0.0427 }, { GGUF_Q5_1, 0.0378 },
     { GGUF_Q8_0, 0.0053 }, { GGUF_Q4_K, 0.0713 }, { GGUF_Q5_K, 0.0361 }, { GGUF_Q6_K, 0.0177 },
 };
 
@@ -28,7 +28,8 @@ static void fill_normal(double mean, double deviation)
 {
     for (size_t i = 0; i < COUNT; i++) {
         double radius = sqrt(-2 * log((double)test_random_range(1, 1 << 30) / (1 << 30)));
-        input.values[i] = (float)(mean + deviation * radius * cos((double)test_random_range(0, 1 << 30)));
+        input.values[i] =
+            (float)(mean + deviation * radius * cos((double)test_random_range(0, 1 << 30)));
     }
 }
 
@@ -99,11 +100,13 @@ TEST(gguf_quantizers_take_unusual_rows)
 TEST(gguf_quantizers_survive_any_finite_bits)
 {
     for (int trial = 0; trial < 2000; trial++) {
-        int64_t top = test_random_range(0, 150), spread = test_random_range(0, MIN(top, trial % 40));
+        int64_t top = test_random_range(0, 150),
+                spread = test_random_range(0, MIN(top, trial % 40));
         uint32_t keep = (uint32_t)(test_random() | test_random()) & 0x807fffff;
         uint32_t force = trial % 3 ? 0 : (uint32_t)test_random() | 0x7ff000;
         for (size_t i = 0; i < BLOCK_MAX_VALUES; i++)
-            input.bits[i] = (((uint32_t)test_random() | force) & keep) | (uint32_t)(top - test_random_range(0, spread)) << 23;
+            input.bits[i] = (((uint32_t)test_random() | force) & keep) |
+                            (uint32_t)(top - test_random_range(0, spread)) << 23;
         GgufType type = types[test_random() % COUNT_OF(types)].type;
         if (!quantize_row(type, input.bits, BLOCK_MAX_VALUES, packed)) {
             CHECK(top >= 127 + 15);
@@ -111,7 +114,10 @@ TEST(gguf_quantizers_survive_any_finite_bits)
         }
         CHECK(dequantize_row(type, packed, BLOCK_MAX_VALUES, output.bits));
         for (size_t i = 0; i < BLOCK_MAX_VALUES; i++)
-            CHECK(fabs((double)input.values[i] - output.values[i]) <= ldexp(0.5, (int)top - 126) + 0x1p-23);
+            CHECK_MSG(fabs((double)input.values[i] - output.values[i]) <=
+                          ldexp(0.5, (int)top - 126) + 0x1p-23,
+                      "%s: %a became %a", gguf_type_info(type)->name, input.values[i],
+                      output.values[i]);
     }
 }
 
@@ -141,7 +147,8 @@ TEST(gguf_half_floats_round_to_even)
         uint16_t pair[] = { (uint16_t)half, (uint16_t)(half + 1) }, narrowed[3];
         CHECK(dequantize_row(GGUF_F16, (uint8_t *)pair, 2, input.bits));
         int field = half >> 10 & 31;
-        CHECK(fabs(input.values[0]) == ldexp((half & 1023) + (field ? 1024 : 0), MAX(field, 1) - 25));
+        CHECK(fabs(input.values[0]) ==
+              ldexp((half & 1023) + (field ? 1024 : 0), MAX(field, 1) - 25));
         input.values[2] = (input.values[0] + input.values[1]) / 2;
         CHECK(quantize_row(GGUF_F16, input.bits, 3, (uint8_t *)narrowed));
         CHECK(narrowed[0] == half && narrowed[2] == half + half % 2);

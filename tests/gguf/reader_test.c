@@ -1,4 +1,5 @@
-/* The files here are laid out byte by byte, without the writer, so that any of them can be wrong. */
+/* The files here are laid out byte by byte, without the writer, so that any of them can be wrong.
+ */
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -59,7 +60,8 @@ static void array_head(GgufValueType type, uint64_t count)
     number(count, 8);
 }
 
-static void tensor(const char *name, uint32_t type, uint64_t columns, uint64_t rows, uint64_t offset)
+static void tensor(const char *name, uint32_t type, uint64_t columns, uint64_t rows,
+                   uint64_t offset)
 {
     string(name);
     number(2, 4);
@@ -212,7 +214,8 @@ TEST(gguf_finds_data_at_any_alignment_without_final_padding)
 TEST(gguf_says_what_another_kind_of_file_is)
 {
     refused_bytes(STR(""), "empty file");
-    refused_bytes(STR("version https://git-lfs.github.com/spec/v1\noid sha256:00\n"), "LFS pointer");
+    refused_bytes(STR("version https://git-lfs.github.com/spec/v1\noid sha256:00\n"),
+                  "LFS pointer");
     refused_bytes(STR("\n<!DOCTYPE html><title>404</title>"), "HTML");
     refused_bytes(STR("\xef\xbb\xbf{\"error\":\"gated\"}"), "JSON");
     refused_bytes(STR("Entry not found"), "text file");
@@ -313,7 +316,8 @@ TEST(gguf_refuses_bad_tensors)
         { "good", GGUF_F32, 1, 1, 64, "good appears twice" },
         { "", GGUF_F32, 1, 1, 64, "name is empty" },
         { "a\nb", GGUF_F32, 1, 1, 64, "control character" },
-        { "0123456789012345678901234567890123456789012345678901234567890123", GGUF_F32, 1, 1, 64, "longer than 63" },
+        { "0123456789012345678901234567890123456789012345678901234567890123", GGUF_F32, 1, 1, 64,
+          "longer than 63" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         begin(3, 2, 0);
@@ -334,7 +338,10 @@ TEST(gguf_opens_unsupported_types_and_names_them)
     static const struct {
         uint32_t type;
         const char *name;
-    } cases[] = { { 20, "20, IQ4_NL" }, { 31, "Q4_0_4_4 (retired)" }, { 139, "IQ4_K (ik_llama.cpp)" }, { UINT32_MAX, "4294967295, unknown" } };
+    } cases[] = { { 20, "20, IQ4_NL" },
+                  { 31, "Q4_0_4_4 (retired)" },
+                  { 139, "IQ4_K (ik_llama.cpp)" },
+                  { UINT32_MAX, "4294967295, unknown" } };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         begin(3, 1, 0);
         tensor("blk.0.odd", cases[i].type, 32, 1, 0);
@@ -399,10 +406,12 @@ static void refused_path(const char *path, const char *cause)
 
 TEST(gguf_joins_and_hashes_split_files)
 {
-    const char *const names[] = { "a b-00001-of-00003.gguf", "a b-00002-of-00003.gguf", "a b-00003-of-00003.gguf" };
+    const char *const names[] = { "a b-00001-of-00003.gguf", "a b-00002-of-00003.gguf",
+                                  "a b-00003-of-00003.gguf" };
     const char *first = write_part(names[0], 0, 2, NULL);
     refused_path(first, names[1]);
-    refused_path(write_part(names[1], 1, 2, "x"), "give the one whose name ends in -00001-of-00003.gguf");
+    refused_path(write_part(names[1], 1, 2, "x"),
+                 "give the one whose name ends in -00001-of-00003.gguf");
     refused_path(write_part("renamed.gguf", 0, 2, NULL), "its name must end in");
     write_part(names[2], 1, 2, "y");
     refused_path(first, "says it is part 2 of 3");
@@ -438,7 +447,8 @@ TEST(gguf_reads_past_4_gib_and_notices_changes)
     begin(3, 1, 0);
     tensor("far", GGUF_F32, 8, 1, 5 * GIB);
     data(32, 0, 0);
-    const char *blob = test_temp_file("sha256-00ff", buffer_str(&file)), *link = test_temp_path("link");
+    const char *blob = test_temp_file("sha256-00ff", buffer_str(&file)),
+               *link = test_temp_path("link");
     int descriptor = open(blob, O_WRONLY);
     CHECK_EQ(pwrite(descriptor, "!", 1, (off_t)(file.len + 5 * GIB + 31)), 1);
     CHECK_EQ(symlink(blob, link), 0);

@@ -20,7 +20,8 @@ static const char tokenizer[] =
     "'pre_tokenizer':{'type':'ByteLevel','add_prefix_space':false},"
     "'model':{'type':'BPE','vocab':{'a':0,'b':1,'ab':2,'aab':3},'merges':['a b',['a','ab']]}}";
 
-static const char tokenizer_config[] = "{'bos_token':'<s>','eos_token':{'content':'<s>'},'chat_template':'{{ x }}\\nend'}";
+static const char tokenizer_config[] =
+    "{'bos_token':'<s>','eos_token':{'content':'<s>'},'chat_template':'{{ x }}\\nend'}";
 
 static Str with_double_quotes(Arena *mem, const char *text)
 {
@@ -38,7 +39,8 @@ typedef struct {
 /* Sums of four uniform numbers, about normal, with a rare outlier. No columns makes a vector. */
 static void add_tensor(Checkpoint *out, const char *prefix, const char *name, int rows, int columns)
 {
-    buffer_printf(&out->header, ",\"model.%s%s.weight\":{\"dtype\":\"BF16\",\"shape\":[%d", prefix, name, rows);
+    buffer_printf(&out->header, ",\"model.%s%s.weight\":{\"dtype\":\"BF16\",\"shape\":[%d", prefix,
+                  name, rows);
     if (columns)
         buffer_printf(&out->header, ",%d", columns);
     buffer_printf(&out->header, "],\"data_offsets\":[%zu,", out->data.len);

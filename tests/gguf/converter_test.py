@@ -1,0 +1,164 @@
+"""`convert` against llama.cpp's converter: the same tensors, settings and vocabulary."""
+
+import json
+import sys
+from pathlib import Path
+
+import lib
+
+CONVERTER = lib.need_llama_convert()
+np = lib.need_module("numpy")
+gguf = lib.need_module("gguf")
+torch = lib.need_module("torch")
+transformers = lib.need_module("transformers")
+sentencepiece = lib.need_module("sentencepiece")
+
+SMALL = {
+    "num_hidden_layers": 2,
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 4096,
+}
+SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# Keys that only llama.cpp writes, and that change no number and no token.
+NOT_WRITTEN = ("GGUF.", "general.", "tokenizer.ggml.clean_spaces", "tokenizer.ggml.add_sep_token")
+
+
+def metadata(reader) -> dict:
+    fields = reader.fields.items()
+    return {key: field.contents() for key, field in fields if not key.startswith(NOT_WRITTEN)}
+
+
+def compare(folder: Path):
+    ours, theirs = lib.TEMP / "ours.gguf", lib.TEMP / "theirs.gguf"
+    lib.engine("convert", folder, ours, "--type", "F16")
+    lib.run(sys.executable, CONVERTER, folder, "--outfile", theirs, "--outtype", "f16")
+    actual, expected = gguf.GGUFReader(ours), gguf.GGUFReader(theirs)
+    written = metadata(actual)
+    for key, value in metadata(expected).items():
+        assert written.get(key) == value, (
+            f"{key}: {str(written.get(key))[:80]}, not {str(value)[:80]}"
+        )
+    tensors = {tensor.name: tensor for tensor in actual.tensors}
+    assert sorted(tensors) == sorted(tensor.name for tensor in expected.tensors)
+    for tensor in expected.tensors:
+        mine = tensors[tensor.name]
+        assert (mine.tensor_type, list(mine.shape)) == (tensor.tensor_type, list(tensor.shape))
+        if tensor.name == "rope_freqs.weight":
+            # llama.cpp computes it in float32, rounding at each step; we round once.
+            assert len(set(tensor.data)) > 2
+            assert np.allclose(mine.data, tensor.data, rtol=2e-6, atol=0)
+        else:
+            assert mine.data.tobytes() == tensor.data.tobytes(), tensor.name
+
+
+def save_model(name: str, config, dtype, **options) -> Path:
+    torch.manual_seed(0)
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    for parameter in model.parameters():
+        parameter.data.normal_(0, 0.1)
+    model.to(dtype).save_pretrained(lib.TEMP / name, **options)
+    return lib.TEMP / name
+
+
+def save_sentencepiece(folder: Path):
+    sentencepiece.SentencePieceTrainer.train(
+        input="docs/model-files.md",
+        model_prefix=folder / "tokenizer",
+        model_type="bpe",
+        vocab_size=400,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        user_defined_symbols=["<own>"],
+        minloglevel=2,
+    )
+    added = {0: "<unk>", 1: "<s>", 2: "</s>", 400: "<|im_end|>", 401: "two\u2581words"}
+    decoder = {i: {"content": text, "special": i < 3} for i, text in added.items()}
+    config = {"add_bos_token": True, "added_tokens_decoder": decoder, "chat_template": "{{ x }}"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+
+
+def save_bpe(folder: Path, vocabulary: str, digits: str):
+    """Rebuilds a real tokenizer, because llama.cpp's converter knows one only by its output."""
+    fields = gguf.GGUFReader(lib.need_data(f"tokenizers/ggml-vocab-{vocabulary}.gguf")).fields
+    texts, kinds, merges = (
+        fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "token_type", "merges")
+    )
+    tokenizers = lib.need_module("tokenizers")
+    steps = tokenizers.pre_tokenizers
+    is_llama = vocabulary == "llama-bpe"
+    ids = {text: i for i, text in enumerate(texts) if kinds[i] == gguf.TokenType.NORMAL}
+    pairs = [tuple(merge.split(" ")) for merge in merges]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, pairs, ignore_merges=is_llama))
+    split = steps.Split(tokenizers.Regex(SPLIT.replace("DIGITS", digits)), "isolated")
+    byte_level = steps.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = steps.Sequence([split, byte_level])
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    first, second = texts[len(ids) : len(ids) + 2]
+    tokenizer.add_special_tokens([first, second])
+    tokenizer.add_tokens(["<tool_call>", "<|unmarked|>"])
+    if is_llama:
+        template = tokenizers.processors.TemplateProcessing
+        tokenizer.post_processor = template(
+            single=f"{first} $A", special_tokens=[(first, len(ids))]
+        )
+    else:
+        tokenizer.normalizer = tokenizers.normalizers.NFC()
+        tokenizer.post_processor = tokenizers.processors.ByteLevel()
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token=first, eos_token=second, chat_template="{{ x }}"
+    ).save_pretrained(folder)
+
+
+@lib.test
+def gguf_converts_smollm2_as_llama_cpp_does():
+    compare(lib.need_model("SmolLM2-135M-Instruct"))
+
+
+@lib.test
+def gguf_converts_gpt2_as_llama_cpp_does():
+    compare(lib.need_model("gpt2"))
+
+
+@lib.test
+def gguf_converts_sharded_llama_with_biases_and_sentencepiece():
+    rope = {"rope_type": "linear", "factor": 2.5, "rope_theta": 20000.0}
+    config = transformers.LlamaConfig(
+        **SMALL, vocab_size=416, attention_bias=True, mlp_bias=True, rope_parameters=rope
+    )
+    folder = save_model("llama2", config, torch.float32, max_shard_size="100KB")
+    assert (folder / "model.safetensors.index.json").exists()
+    save_sentencepiece(folder)
+    compare(folder)
+
+
+@lib.test
+def gguf_converts_llama3():
+    rope = {"rope_type": "llama3", "rope_theta": 5e5, "original_max_position_embeddings": 2048}
+    rope |= {"factor": 32.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    config = transformers.LlamaConfig(**SMALL, vocab_size=128256, head_dim=64, rope_parameters=rope)
+    folder = save_model("llama3", config, torch.bfloat16)
+    save_bpe(folder, "llama-bpe", r"\p{N}{1,3}")
+    compare(folder)
+
+
+@lib.test
+def gguf_converts_qwen2():
+    config = transformers.Qwen2Config(**SMALL, vocab_size=151936, tie_word_embeddings=True)
+    folder = save_model("qwen2", config, torch.float16)
+    save_bpe(folder, "qwen2", r"\p{N}")
+    compare(folder)
+
+
+@lib.test
+def gguf_converts_qwen3():
+    config = transformers.Qwen3Config(**SMALL, vocab_size=416, head_dim=32)
+    folder = save_model("qwen3", config, torch.bfloat16)
+    save_sentencepiece(folder)
+    compare(folder)
