@@ -44,6 +44,7 @@ FREESTANDING := -ffreestanding -nostdinc -isystem $(CC_INCLUDE) \
 # Vector registers are allowed by folder or by file. Elsewhere floating point does not compile.
 ISA_kernels/avx2/    := -O3 -mavx2 -mbmi2
 ISA_kernels/avx512/  := -O3 -mavx2 -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+ISA_kernels/         := -O3
 ISA_kernels/scalar/  := -O3
 ISA_int/model/       := -O3
 ISA_gguf/            := -O3
@@ -111,7 +112,7 @@ SANITIZE ?= $(eval SANITIZE := $(shell mkdir -p $(HOSTED) && echo 'int main(void
   $(CC) $(SANITIZERS) -no-pie -xc - -o $(HOSTED)/probe 2> /dev/null && \
   ASAN_OPTIONS=detect_leaks=0 $(HOSTED)/probe && echo $(SANITIZERS)))$(SANITIZE)
 
-hosted_flags = $(COMMON) -O1 -g1 -fno-omit-frame-pointer $(subst -O3,-O2,$(call isa,$1)) \
+hosted_flags = $(COMMON) -DUNROLLED= -O1 -g1 -fno-omit-frame-pointer $(subst -O3,-O2,$(call isa,$1)) \
                $(if $(filter tests/%,$1),-D_GNU_SOURCE=) $(CFLAGS)
 link_hosted = $(call step,LINK) $(CC) $(SANITIZE) -no-pie -Wl,--gc-sections \
               $(filter %.o %.a,$^) -pthread -lm -o $@

@@ -1,0 +1,77 @@
+/* Codes times the operand's two byte planes, by vpmaddubsw.
+ *
+ * A lane has two int16 sums per plane, each over half of a span's columns. One instruction adds two
+ * products, at most 2 * 63 * 128, so it never saturates, and a span is as long as keeps the total
+ * within int16. Codes with a zero point start from zero * (the plane's sum) and subtract: the
+ * negated total reaches -32,768, where the total itself would reach 32,768. */
+#ifndef KERNELS_AVX2_BYTE_DOT_H
+#define KERNELS_AVX2_BYTE_DOT_H
+
+#include "kernels/avx2/lanes.h"
+
+enum { BYTE_DOT_MAX_BITS = 6 };
+
+typedef struct {
+    Words low, high;
+} ByteDot;
+
+/* Bound: span / 2 * (the largest |code - zero|) * 128 <= 32,768. */
+SPECIALIZED size_t byte_dot_span(Layout layout)
+{
+    return layout.bits == 6 || (layout.bits == 5 && !layout.zero) ? 16 : 32;
+}
+
+SPECIALIZED ByteDot byte_dot_start(Layout layout, const OperandBytes *x, size_t span)
+{
+    const int32_t *sums = byte_dot_span(layout) == 16 ? x->half_sums[span] : x->block_sums[span];
+    if (!layout.zero)
+        return (ByteDot){ { 0 }, { 0 } };
+    return (ByteDot){ (Words)load_splat(&sums[0]) << (layout.bits - 1), (Words)load_splat(&sums[1])
+                                                                            << (layout.bits - 1) };
+}
+
+SPECIALIZED Words add_plane(Layout layout, Words sum, Lanes codes, Lanes plane)
+{
+    Words dot = (Words)_mm256_maddubs_epi16((__m256i)codes, (__m256i)plane);
+    return (Words)in_order((Lanes)(layout.zero ? sum - dot : sum + dot));
+}
+
+SPECIALIZED void byte_dot_add(Layout layout, ByteDot *dot, Lanes codes, Lanes low, Lanes high)
+{
+    dot->low = add_plane(layout, dot->low, codes, low);
+    dot->high = add_plane(layout, dot->high, codes, high);
+}
+
+/* sum + dot * (the index-th byte of each lane of sub_scales, if the layout has them). */
+SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes sub_scales,
+                                  size_t index)
+{
+    Lanes factor = splat(0x00010001);
+    if (layout.sub_columns && layout.has_min) /* these are never negative */
+        factor = pick_bytes(sub_scales, byte_pattern(index, NO_BYTE, index, NO_BYTE));
+    else if (layout.sub_columns)
+        factor = spread_signed_byte(sub_scales, index);
+    Lanes high = (Lanes)_mm256_madd_epi16((__m256i)dot.high, (__m256i)factor);
+    Lanes total = add_pair_dot(high << 8, (Lanes)dot.low, factor);
+    return in_order(layout.zero ? sum - total : sum + total);
+}
+
+/* Each entry is the two int16 sums that a dot with codes of 1 would leave in a lane. */
+static inline void byte_dot_prepare(const OperandGroup *group, size_t blocks, OperandBytes *x)
+{
+    (void)group;
+    for (size_t plane = 0; plane < 2; plane++) {
+        for (size_t block = 0; block < blocks; block++) {
+            __m256i bytes = (__m256i)load((plane ? x->high : x->low) + block * BLOCK_COLUMNS);
+            __m256i sums = _mm256_maddubs_epi16(_mm256_set1_epi8(1), bytes);
+            sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0x4e));
+            sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0xb1));
+            __m128i first = low_half((Lanes)sums), second = high_half((Lanes)sums);
+            x->half_sums[2 * block][plane] = _mm_cvtsi128_si32(first);
+            x->half_sums[2 * block + 1][plane] = _mm_cvtsi128_si32(second);
+            x->block_sums[block][plane] = _mm_cvtsi128_si32(_mm_add_epi16(first, second));
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* Codes times the operand's two byte planes, by vpdpbusd. Sums are modulo 2^32.
+ * Include a lanes.h that has add_quad_dot first. */
+#ifndef KERNELS_AVX512_BYTE_DOT_H
+#define KERNELS_AVX512_BYTE_DOT_H
+
+#include "kernels/vector/lanes.h"
+
+enum { BYTE_DOT_MAX_BITS = 8 };
+
+typedef struct {
+    Lanes low, high;
+} ByteDot;
+
+SPECIALIZED size_t byte_dot_span(Layout layout)
+{
+    return layout.sub_columns ? layout.sub_columns : BLOCK_COLUMNS;
+}
+
+SPECIALIZED ByteDot byte_dot_start(Layout layout, const OperandBytes *x, size_t span)
+{
+    const int32_t *sum = byte_dot_span(layout) == 16 ? x->half_sums[span] : x->block_sums[span];
+    return (ByteDot){ load_splat(sum) * (uint32_t)layout.zero, { 0 } };
+}
+
+SPECIALIZED void byte_dot_add(Layout layout, ByteDot *dot, Lanes codes, Lanes low, Lanes high)
+{
+    (void)layout;
+    dot->low = add_quad_dot(dot->low, codes, low);
+    dot->high = add_quad_dot(dot->high, codes, high);
+}
+
+/* sum + dot * (the index-th byte of each lane of sub_scales, if the layout has them). */
+SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes sub_scales,
+                                  size_t index)
+{
+    Lanes total = (dot.high << 8) + dot.low;
+    if (layout.sub_columns)
+        total *= shift_signed(sub_scales << (24 - 8 * (int)index), 24);
+    return sum + total;
+}
+
+/* Each entry's first number is the negated sum of the span's codes. */
+static inline void byte_dot_prepare(const OperandGroup *group, size_t blocks, OperandBytes *x)
+{
+    for (size_t block = 0; block < blocks; block++) {
+        int32_t first_half = 0;
+        for (size_t i = 0; i < BLOCK_COLUMNS / 2; i++)
+            first_half += group->code[block * BLOCK_COLUMNS + i];
+        x->half_sums[2 * block][0] = -first_half;
+        x->half_sums[2 * block + 1][0] = first_half - group->sum[block];
+        x->block_sums[block][0] = -group->sum[block];
+    }
+}
+
+#endif

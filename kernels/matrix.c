@@ -1,0 +1,83 @@
+#include "kernels/matrix.h"
+
+static int16_t read_int16(const uint8_t *bytes)
+{
+    return (int16_t)(bytes[0] | bytes[1] << 8);
+}
+
+/* Writes code - zero for one block of one lane. */
+SPECIALIZED void read_codes(Layout layout, const uint8_t *codes, size_t lane, int16_t *out)
+{
+    if (layout.bits == 16) {
+        for (size_t i = 0; i < BLOCK_COLUMNS; i++)
+            out[i] = read_int16(codes + lane_byte(lane, 2 * i));
+        return;
+    }
+    UNROLLED
+    for (size_t quad = 0; quad < BLOCK_QUADS; quad++) {
+        uint32_t four = 0;
+        UNROLLED
+        for (size_t i = 0; i < QUAD_PIECES; i++) {
+            QuadPiece piece = quad_piece(layout, quad, i);
+            uint32_t line;
+            __builtin_memcpy(&line, codes + lane_byte(lane, 4 * (size_t)piece.line), sizeof line);
+            four |= line >> piece.shift & piece.mask * 0x01010101u;
+        }
+        for (size_t i = 0; i < 4; i++)
+            out[4 * quad + i] = (int16_t)((int)(four >> 8 * i & 0xff) - layout.zero);
+    }
+}
+
+SPECIALIZED void read_group(Layout layout, const uint8_t *group, size_t blocks, size_t lane,
+                            RowGroup *out)
+{
+    for (size_t block = 0; block < blocks; block++) {
+        read_codes(layout, group + codes_offset(layout, blocks, block), lane,
+                   &out->weight[block * BLOCK_COLUMNS]);
+        out->scale[block] = scale_value(read_int16(group + scale_offset(layout, block) + 2 * lane));
+        out->min[block] = 0;
+        if (layout.has_min)
+            out->min[block] = scale_value(read_int16(group + min_offset(layout, block) + 2 * lane));
+        if (layout.has_min && layout.sub_columns)
+            out->min[block] *= group[sub_mins_offset(layout, blocks) + lane_byte(lane, block)];
+    }
+    for (size_t sub = 0; layout.sub_columns && sub * layout.sub_columns < GROUP_COLUMNS; sub++) {
+        int8_t factor = (int8_t)group[sub_scales_offset(layout, blocks) + lane_byte(lane, sub)];
+        int16_t *weight = &out->weight[sub * layout.sub_columns];
+        for (size_t i = 0; i < layout.sub_columns; i++)
+            weight[i] = (int16_t)(weight[i] * factor);
+    }
+}
+
+void matrix_read_group(const Matrix *matrix, size_t row, size_t plane, size_t group, RowGroup *out)
+{
+    const uint8_t *bytes = matrix_panel(matrix, row) + plane * matrix->plane_bytes +
+                           group * group_bytes(layouts[matrix->layout], GROUP_BLOCKS);
+    size_t blocks = blocks_in_group(matrix->columns, group), lane = lane_of(row % PANEL_ROWS);
+    switch (matrix->layout) {
+#define READ_CASE(name, ...)                                                                       \
+    case LAYOUT_##name:                                                                            \
+        read_group(layouts[LAYOUT_##name], bytes, blocks, lane, out);                              \
+        break;
+        EACH_LAYOUT(READ_CASE)
+    default:
+        ASSERT(!"a known layout");
+    }
+}
+
+void matrix_read_row(const Matrix *matrix, size_t row, Value *out)
+{
+    memset(out, 0, matrix->columns * sizeof *out);
+    for (size_t plane = 0; plane < matrix->planes; plane++) {
+        for (size_t first = 0; first < matrix->columns; first += GROUP_COLUMNS) {
+            RowGroup group;
+            matrix_read_group(matrix, row, plane, first / GROUP_COLUMNS, &group);
+            for (size_t i = 0; i < MIN(matrix->columns - first, (size_t)GROUP_COLUMNS); i++) {
+                size_t block = i / BLOCK_COLUMNS;
+                out[first + i] += (int64_t)group.weight[i] * group.scale[block] + group.min[block];
+            }
+        }
+    }
+    for (size_t i = 0; i < matrix->columns; i++)
+        out[i] = rescale(out[i], matrix->row_shifts[row] - VALUE_FRACTION_BITS, VALUE_LIMIT);
+}

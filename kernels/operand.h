@@ -1,0 +1,50 @@
+/* Tokens' activations as the 16-bit operand of a product. */
+#ifndef KERNELS_OPERAND_H
+#define KERNELS_OPERAND_H
+
+#include "kernels/matrix.h"
+
+enum {
+    /* A code plus a weight still fits int16, which lets AVX2 halve its multiplies. */
+    OPERAND_LIMIT = INT16_MAX - WEIGHT_LIMIT,
+    /* Of a group's magnitudes before rounding, so that its dot with any weights fits int32. */
+    OPERAND_SUM_LIMIT = (1 << 19) - GROUP_COLUMNS,
+    OPERAND_STEP_RANGE = 8,
+    /* Up to this many tokens are multiplied one by one, straight from the packed codes. */
+    FEW_TOKENS = 3,
+};
+
+/* value = code * 2^(shift + the token's lowest step), in Q28. */
+typedef struct {
+    _Alignas(CACHE_LINE) int16_t code[GROUP_COLUMNS];
+    int32_t shift;
+    /* The rest is derived from the codes, by and for the vector kernels. */
+    int32_t cross_total;
+    int32_t cross[GROUP_BLOCKS];     /* over each four codes, c0 * c2 + c1 * c3, modulo 2^32 */
+    int32_t sum[GROUP_BLOCKS];       /* of a block's codes */
+    int32_t split_sum[GROUP_BLOCKS]; /* that as two int16: its low byte, and the rest */
+} OperandGroup;
+
+/* code = 256 * high + low. Vector kernels make these for few tokens. */
+typedef struct {
+    _Alignas(CACHE_LINE) int8_t low[GROUP_COLUMNS];
+    int8_t high[GROUP_COLUMNS];
+    /* Sums over each 16 and each 32 columns, in the form that the kernel set starts a dot from. */
+    int32_t half_sums[2 * GROUP_BLOCKS][2];
+    int32_t block_sums[GROUP_BLOCKS][2];
+} OperandBytes;
+
+/* Groups are the outer index, as a product walks them: see operand_index. */
+typedef struct {
+    size_t tokens, columns;
+    OperandGroup *groups;  /* tokens x column_groups(columns) */
+    OperandBytes *bytes;   /* FEW_TOKENS x column_groups(columns) */
+    int32_t *lowest_steps; /* one per token */
+} Operand;
+
+static inline size_t operand_index(const Operand *operand, size_t group, size_t token)
+{
+    return group * operand->tokens + token;
+}
+
+#endif

@@ -1,0 +1,138 @@
+/* Softmax attention. Every maximum, step and sum covers only the keys that the query sees, and
+ * tiles lie at absolute positions, so a result does not depend on what shares the batch. */
+#ifndef KERNELS_SCALAR_ATTENTION_H
+#define KERNELS_SCALAR_ATTENTION_H
+
+#include "kernels/scalar/quantize.h"
+#include "rt/fixed/exp2.h"
+
+/* What one query's passes over the keys share. */
+typedef struct {
+    int key_step, value_step; /* the largest that it sees */
+    int score_shift;          /* takes a difference of aligned scores to Q19 */
+    int lowest_tile_step;     /* the unit of the weighted sums */
+    uint64_t denominator;     /* the sum of the exponentials, Q30: from 2^30 to 2^50 */
+} Softmax;
+
+static inline size_t keys_in_tile(const Query *query, size_t tile)
+{
+    size_t first = tile * TILE_KEYS;
+    return query->visible <= first ? 0 : MIN(query->visible - first, (size_t)TILE_KEYS);
+}
+
+static inline Softmax softmax_begin(const Attention *attention, const Query *query)
+{
+    uint8_t key_step = 0, value_step = 0;
+    for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
+        const KvTile *tile = attention_tile(attention, t);
+        for (size_t i = 0, keys = keys_in_tile(query, t); i < keys; i++) {
+            key_step = MAX(key_step, tile->key_steps[i]);
+            value_step = MAX(value_step, tile->value_steps[i]);
+        }
+    }
+    /* Each key adds under 2^30.01 * 32,639 < 2^45 to a sum, so 2^17 of them fit in units of one. */
+    int extra_bits = bit_length(query->visible) - 17;
+    return (Softmax){
+        .key_step = key_step,
+        .value_step = value_step,
+        .score_shift = 2 * VALUE_FRACTION_BITS - EXP2_INPUT_BITS - query->step - key_step,
+        .lowest_tile_step = MAX(extra_bits, 0),
+    };
+}
+
+static inline int tile_step(const Softmax *softmax, uint64_t largest, uint64_t sum)
+{
+    int step = bounded_step(largest, sum, TWO_BYTE_LIMIT, TILE_SUM_LIMIT);
+    return MAX(step, softmax->lowest_tile_step);
+}
+
+/* The one division: a 31-bit reciprocal of the true sum, times each channel's 30 leading bits. */
+static inline void softmax_divide(const Softmax *softmax, const int64_t *sums, size_t size,
+                                  Value *out)
+{
+    int denominator_shift = bit_length(softmax->denominator) - 31;
+    int64_t reciprocal =
+        (INT64_C(1) << 60) / round_shift((int64_t)softmax->denominator, denominator_shift);
+    int sum_shift = narrowing_shift(sums, size, 30);
+    int shift =
+        60 + denominator_shift - sum_shift - softmax->value_step - softmax->lowest_tile_step;
+    /* An average of values is no larger than they are, but for rounding: the shift is above 0. */
+    shift = MIN(shift, 62);
+    for (size_t i = 0; i < size; i++) {
+        int64_t product = (int64_t)(int32_t)round_shift(sums[i], sum_shift) * (int32_t)reciprocal;
+        out[i] = saturate(round_shift(product, shift), VALUE_LIMIT);
+    }
+}
+
+/* Brings a number from its own step to the largest one. */
+static inline int32_t align_to_step(int32_t x, int own_step, int largest_step)
+{
+    return (int32_t)round_shift(x, MIN(largest_step - own_step, 31));
+}
+
+/* Writes the aligned scores, and returns the largest. */
+static inline int32_t score_keys(const Attention *attention, const Query *query,
+                                 const Softmax *softmax, int32_t *scores)
+{
+    int32_t largest = INT32_MIN;
+    for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
+        const KvTile *tile = attention_tile(attention, t);
+        for (size_t i = 0; i < keys_in_tile(query, t); i++) {
+            int32_t dot = 0;
+            for (size_t c = 0; c < attention->head_size; c++)
+                dot += query->codes[c] * tile->codes[key_index(i, c)];
+            int32_t score = align_to_step(dot, tile->key_steps[i], softmax->key_step);
+            scores[t * TILE_KEYS + i] = score;
+            largest = MAX(largest, score);
+        }
+    }
+    return largest;
+}
+
+/* Turns a tile's scores into weights that carry their values' steps. Returns the tile's step. */
+static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t keys, int32_t top_score,
+                             int32_t *scores)
+{
+    uint64_t largest = 0, sum = 0;
+    for (size_t i = 0; i < keys; i++) {
+        int64_t below = rescale(top_score - scores[i], softmax->score_shift, EXP2_ZERO_FROM);
+        uint32_t power = exp2_neg_q30((uint32_t)below);
+        softmax->denominator += power;
+        scores[i] = align_to_step((int32_t)power, tile->value_steps[i], softmax->value_step);
+        largest = MAX(largest, (uint64_t)scores[i]);
+        sum += (uint64_t)scores[i];
+    }
+    int step = tile_step(softmax, largest, sum);
+    for (size_t i = 0; i < keys; i++)
+        scores[i] = (int32_t)round_shift(scores[i], step);
+    return step;
+}
+
+static inline void attend_query(const Attention *attention, const Query *query)
+{
+    size_t size = attention->head_size, padded = padded_head_size(size);
+    Softmax softmax = softmax_begin(attention, query);
+    int32_t top_score = score_keys(attention, query, &softmax, attention->scores);
+    int64_t sums[MAX_HEAD_SIZE] = { 0 };
+    for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
+        const KvTile *tile = attention_tile(attention, t);
+        size_t keys = keys_in_tile(query, t);
+        int32_t *weights = attention->scores + t * TILE_KEYS;
+        int step = weigh_tile(&softmax, tile, keys, top_score, weights);
+        for (size_t c = 0; c < size; c++) {
+            int32_t dot = 0;
+            for (size_t i = 0; i < keys; i++)
+                dot += weights[i] * tile->codes[value_index(padded, i, lane_of(c))];
+            sums[c] += dot * (INT64_C(1) << (step - softmax.lowest_tile_step));
+        }
+    }
+    softmax_divide(&softmax, sums, size, query->out);
+}
+
+static inline void scalar_attend(const Attention *attention)
+{
+    for (size_t i = 0; i < attention->count; i++)
+        attend_query(attention, &attention->queries[i]);
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* Queries, keys and values to int16. */
+#ifndef KERNELS_SCALAR_HEAD_H
+#define KERNELS_SCALAR_HEAD_H
+
+#include "kernels/scalar/quantize.h"
+
+/* Bound: the head is rounded to 30 bits and a table entry's norm is under 1.03, so a sum of two
+ * products is under 2^60.6, and a result under 2^55.6. */
+static inline void rotate_head(const HeadTransform *transform, const Value *x, Value *out)
+{
+    size_t pairs = transform->size / 2;
+    int shift = narrowing_shift(x, transform->size, 30);
+    int32_t first[MAX_HEAD_SIZE / 2], second[MAX_HEAD_SIZE / 2];
+    for (size_t i = 0; i < pairs; i++) {
+        first[i] = (int32_t)round_shift(x[transform->order[i]], shift);
+        second[i] = (int32_t)round_shift(x[transform->order[pairs + i]], shift);
+    }
+    for (size_t i = 0; i < pairs; i++) {
+        int64_t cosine = transform->cosine_q30[i], sine = transform->sine_q30[i];
+        out[i] = round_shift(first[i] * cosine - second[i] * sine, 30 - shift);
+        out[pairs + i] = round_shift(first[i] * sine + second[i] * cosine, 30 - shift);
+    }
+}
+
+/* The least step at which the L2 norm is within the limit. Bound: 2^9 squares of at most 2^48. */
+static inline int norm_step(const Value *x, size_t size)
+{
+    int shift = narrowing_shift(x, size, 24);
+    int64_t squares = 0;
+    for (size_t i = 0; i < size; i++) {
+        int32_t narrow = (int32_t)round_shift(x[i], shift);
+        squares += (int64_t)narrow * narrow;
+    }
+    uint64_t limit = (uint64_t)HEAD_NORM_LIMIT * HEAD_NORM_LIMIT;
+    return shift + (least_step((uint64_t)squares, limit) + 1) / 2;
+}
+
+static inline int scalar_encode_head(const HeadTransform *transform, const Value *x, int16_t *codes)
+{
+    size_t size = transform->size / 2 * 2, pairs = size / 2;
+    Value head[MAX_HEAD_SIZE];
+    rotate_head(transform, x, head);
+    for (size_t i = 0; transform->offset && i < size; i++)
+        head[i] -= transform->offset[i];
+    for (size_t i = 0; transform->balance && i < size; i++)
+        head[i] = rescale(head[i], -transform->balance[i < pairs ? i : i - pairs], VALUE_LIMIT);
+    /* The norm is under 2^60, so the step is at most 46. */
+    int step = norm_step(head, size);
+    round_to_codes(head, size, step, codes);
+    return step;
+}
+
+static inline void scalar_store_head(KvTile *tile, size_t slot, size_t head_size,
+                                     const int16_t *key, int key_step, const Value *value)
+{
+    size_t padded = padded_head_size(head_size);
+    int64_t largest = 0;
+    for (size_t i = 0; i < head_size; i++)
+        largest = MAX(largest, (int64_t)magnitude(value[i]));
+    int value_step = least_step((uint64_t)largest, TWO_BYTE_LIMIT);
+    int16_t codes[MAX_HEAD_SIZE];
+    round_to_codes(value, head_size, value_step, codes);
+
+    tile->key_steps[slot] = (uint8_t)key_step;
+    tile->value_steps[slot] = (uint8_t)value_step;
+    for (size_t i = 0; i < padded; i += 2)
+        __builtin_memcpy(&tile->codes[key_index(slot, i)], &key[i], 2 * sizeof *key);
+    for (size_t first = 0; first < padded; first += PANEL_ROWS) {
+        int16_t *to = &tile->codes[value_index(padded, slot, first)];
+        UNROLLED
+        for (size_t i = 0; i < PANEL_ROWS; i++)
+            to[2 * lane_of(i)] = codes[first + i];
+    }
+}
+
+#endif
