@@ -4,8 +4,12 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+    X(serve) \
+    X(run) \
     X(tokenize) \
     X(inspect) \
+    X(perplexity) \
+    X(bench) \
     X(convert) \
     X(quantize) \
     /* end of the list */

@@ -6,7 +6,8 @@
 #include "gguf/gguf.h"
 #include "rt/pool.h"
 
-/* Logits are int32 natural logarithms with this many fraction bits, within -INT32_MAX..INT32_MAX. */
+/* Logits are int32 natural logarithms with this many fraction bits, within -INT32_MAX..INT32_MAX.
+ */
 enum { LOGIT_FRACTION_BITS = 16 };
 
 typedef struct Instance Instance;

@@ -1,0 +1,117 @@
+#include "int/model/attention.h"
+
+#include "int/cache/kv_cache.h"
+
+typedef struct {
+    const Pass *pass;
+    const Layer *layer;
+    size_t runs;           /* of rows that are attended together */
+    size_t heads_per_task; /* of one KV head's group of query heads */
+    size_t parts;          /* into which that cuts the group */
+} AttentionJob;
+
+static size_t tile_offset(const AttentionJob *job, size_t kv_head)
+{
+    return job->layer->page_offset + kv_head * kv_tile_bytes(job->pass->model->spec.head_size);
+}
+
+/* The head is normed in place first, if the model has head norms. */
+static int encode(const Pass *pass, const Norm *norm, const PairTurns *turns, const Value *offset,
+                  const int8_t *balance, Value *head, int16_t *codes)
+{
+    const Model *model = pass->model;
+    if (model->spec.architecture->head_norms)
+        pass->kernels->norm(norm, head, head);
+    HeadTransform transform = {
+        model->spec.head_size, model->rope.order, turns->cosine, turns->sine, offset, balance,
+    };
+    return pass->kernels->encode_head(&transform, head, codes);
+}
+
+/* One task writes all of a head's rows: neighbouring positions share cache lines. */
+static void store_task(void *context, size_t kv_head, size_t worker)
+{
+    (void)worker;
+    const AttentionJob *job = context;
+    const Pass *pass = job->pass;
+    const Layer *layer = job->layer;
+    const HeadConditioning *conditioning = &layer->conditioning[kv_head];
+    size_t size = pass->model->spec.head_size;
+    for (size_t r = 0; r < pass->count; r++) {
+        const Row *row = &pass->rows[r];
+        Value *key = row_values(pass->inner, r) + (layer->spec.heads + kv_head) * size;
+        int16_t codes[MAX_HEAD_SIZE];
+        int step = encode(pass, &layer->key_norm, &pass->turns[r].key, conditioning->key_offset,
+                          conditioning->key_balance, key, codes);
+        void *tile = row->sequence->pages[row->position / TILE_KEYS] + tile_offset(job, kv_head);
+        pass->kernels->store_head(tile, row->position % TILE_KEYS, size, codes, step,
+                                  key + layer->spec.kv_heads * size);
+    }
+}
+
+void attention_store(Pass *pass, const Layer *layer)
+{
+    pool_for(pass->pool, layer->spec.kv_heads, store_task,
+             &(AttentionJob){ .pass = pass, .layer = layer });
+}
+
+static void attend_task(void *context, size_t task, size_t worker)
+{
+    const AttentionJob *job = context;
+    const Pass *pass = job->pass;
+    const Layer *layer = job->layer;
+    size_t size = pass->model->spec.head_size, group = layer->spec.heads / layer->spec.kv_heads;
+    /* Later rows see more keys, so they go first. */
+    size_t run = job->runs - 1 - task % job->runs;
+    size_t part = task / job->runs % job->parts, kv_head = task / job->runs / job->parts;
+    size_t first_head = kv_head * group + part * job->heads_per_task;
+    size_t end_head = MIN(first_head + job->heads_per_task, (kv_head + 1) * group);
+
+    int16_t codes[MAX_QUERIES][MAX_HEAD_SIZE];
+    Attention attention = {
+        .pages = pass->rows[pass->run_starts[run]].sequence->pages,
+        .tile_offset = tile_offset(job, kv_head),
+        .head_size = size,
+        .scores = pass->workers[worker].scores,
+        .score_stride = pass->score_stride,
+    };
+    for (size_t r = pass->run_starts[run]; r < pass->run_starts[run + 1]; r++) {
+        for (size_t head = first_head; head < end_head; head++) {
+            Value *query = row_values(pass->inner, r) + head * size;
+            size_t i = attention.count++;
+            int step = encode(pass, &layer->query_norm, &pass->turns[r].query, NULL,
+                              layer->conditioning[kv_head].query_balance, query, codes[i]);
+            attention.queries[i] = (Query){ codes[i], step, pass->rows[r].position + 1, query };
+        }
+    }
+    pass->kernels->attend(&attention);
+}
+
+/* Cuts the batch into runs of one sequence's rows, each of at most `longest`. */
+static size_t find_runs(const Pass *pass, size_t longest)
+{
+    size_t runs = 0;
+    for (size_t r = 0; r < pass->count; r++) {
+        if (r == 0 || r - pass->run_starts[runs - 1] == longest ||
+            pass->rows[r].sequence != pass->rows[r - 1].sequence)
+            pass->run_starts[runs++] = r;
+    }
+    pass->run_starts[runs] = pass->count;
+    return runs;
+}
+
+void attention_apply(Pass *pass, const Layer *layer)
+{
+    size_t kv_heads = layer->spec.kv_heads, group = layer->spec.heads / kv_heads;
+    AttentionJob job = { .pass = pass,
+                         .layer = layer,
+                         .heads_per_task = MIN(group, (size_t)MAX_QUERIES) };
+    job.runs = find_runs(pass, MAX_QUERIES / job.heads_per_task);
+    /* Sharing a key's load is worth less than an idle thread. */
+    for (;; job.heads_per_task = (job.heads_per_task + 1) / 2) {
+        job.parts = (group + job.heads_per_task - 1) / job.heads_per_task;
+        if (job.heads_per_task == 1 || job.runs * kv_heads * job.parts >= pool_threads(pass->pool))
+            break;
+    }
+    pool_for(pass->pool, job.runs * kv_heads * job.parts, attend_task, &job);
+}

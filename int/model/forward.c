@@ -1,0 +1,105 @@
+#include "int/model/forward.h"
+
+#include "int/model/attention.h"
+#include "int/model/linear.h"
+
+/* Whole groups, so that the cut does not show in a product's rounding. */
+enum { ACTIVATION_COLUMNS = 4 * GROUP_COLUMNS };
+
+static void embed_task(void *context, size_t r, size_t worker)
+{
+    const Pass *pass = context;
+    const Model *model = pass->model;
+    const Row *row = &pass->rows[r];
+    Value *x = row_values(pass->residual, r);
+    matrix_read_row(&model->tokens, (size_t)row->token, x);
+    if (model->spec.architecture->positions == POSITIONS_LEARNED) {
+        matrix_read_row(&model->positions, row->position, pass->workers[worker].vector);
+        pass->kernels->add(x, pass->workers[worker].vector, model->spec.width);
+    }
+    rope_turns(&model->rope, model->spec.head_size, row->position, &pass->turns[r]);
+}
+
+typedef struct {
+    const Pass *pass;
+    size_t hidden, pieces;
+} ActivationJob;
+
+static void activation_task(void *context, size_t task, size_t worker)
+{
+    (void)worker;
+    const ActivationJob *job = context;
+    const Pass *pass = job->pass;
+    const Architecture *architecture = pass->model->spec.architecture;
+    size_t first = task % job->pieces * ACTIVATION_COLUMNS;
+    size_t count = MIN(job->hidden - first, (size_t)ACTIVATION_COLUMNS);
+    Value *x = row_values(pass->inner, task / job->pieces) + first;
+    pass->kernels->activate(architecture->activation, x, count);
+    if (architecture->gated)
+        pass->kernels->multiply(x, x + job->hidden, count);
+}
+
+static void feed_forward(Pass *pass, const Layer *layer)
+{
+    const ModelSpec *spec = &pass->model->spec;
+    size_t hidden = layer->spec.hidden;
+    linear_input(pass, pass->residual, spec->width, &layer->feed_forward_norm);
+    if (spec->architecture->gated)
+        linear_apply(pass, (const Linear *[]){ &layer->gate, &layer->up }, 2, INTO_INNER);
+    else
+        linear_apply(pass, (const Linear *[]){ &layer->up }, 1, INTO_INNER);
+    ActivationJob job = { pass, hidden, (hidden + ACTIVATION_COLUMNS - 1) / ACTIVATION_COLUMNS };
+    pool_for(pass->pool, pass->count * job.pieces, activation_task, &job);
+    linear_input(pass, pass->inner, hidden, NULL);
+    linear_apply(pass, (const Linear *[]){ &layer->down }, 1, INTO_RESIDUAL);
+}
+
+/* Once the last layer's keys and values are stored, only rows that want logits have work left. */
+static void keep_scored_rows(Pass *pass, size_t query_columns)
+{
+    size_t kept = 0;
+    for (size_t r = 0; r < pass->count; r++) {
+        if (!pass->rows[r].logits)
+            continue;
+        if (kept != r) {
+            pass->rows[kept] = pass->rows[r];
+            pass->turns[kept] = pass->turns[r];
+            memcpy(row_values(pass->residual, kept), row_values(pass->residual, r),
+                   pass->model->spec.width * sizeof(Value));
+            memcpy(row_values(pass->inner, kept), row_values(pass->inner, r),
+                   query_columns * sizeof(Value));
+        }
+        kept++;
+    }
+    pass->count = kept;
+}
+
+void forward(Pass *pass, const Row *rows, size_t count)
+{
+    const Model *model = pass->model;
+    const ModelSpec *spec = &model->spec;
+    ASSERT(count >= 1 && count <= pass->capacity);
+    memcpy(pass->rows, rows, count * sizeof *rows);
+    pass->count = count;
+    pool_for(pass->pool, count, embed_task, pass);
+
+    for (size_t i = 0; i < spec->layer_count; i++) {
+        const Layer *layer = &model->layers[i];
+        size_t query_columns = layer->spec.heads * spec->head_size;
+        linear_input(pass, pass->residual, spec->width, &layer->attention_norm);
+        linear_apply(pass, (const Linear *[]){ &layer->query, &layer->key, &layer->value }, 3,
+                     INTO_INNER);
+        attention_store(pass, layer);
+        if (i + 1 == spec->layer_count)
+            keep_scored_rows(pass, query_columns);
+        if (pass->count == 0)
+            return;
+        attention_apply(pass, layer);
+        linear_input(pass, pass->inner, query_columns, NULL);
+        linear_apply(pass, (const Linear *[]){ &layer->attention_out }, 1, INTO_RESIDUAL);
+        feed_forward(pass, layer);
+    }
+
+    linear_input(pass, pass->residual, spec->width, &model->output_norm);
+    linear_apply(pass, (const Linear *[]){ &model->output }, 1, INTO_LOGITS);
+}

@@ -1,0 +1,19 @@
+/* Products of the batch with weight matrices, shared across the pool. */
+#ifndef INT_MODEL_LINEAR_H
+#define INT_MODEL_LINEAR_H
+
+#include "int/model/pass.h"
+
+/* Makes the first `columns` values of each row, through the norm unless that is NULL, the operand
+ * of the products that follow. */
+void linear_input(Pass *pass, RowValues input, size_t columns, const Norm *norm);
+
+typedef enum {
+    INTO_INNER,    /* stored in pass->inner, one product's results after another's */
+    INTO_RESIDUAL, /* added to it */
+    INTO_LOGITS,   /* each row's own */
+} Destination;
+
+void linear_apply(Pass *pass, const Linear *const *linears, size_t count, Destination destination);
+
+#endif
