@@ -133,7 +133,7 @@ static void bind_parameters(Render *r, Scope *scope, const Node *macro, Argument
     List *positional = &arguments->positional;
     for (const Node *parameter = macro->items; parameter; parameter = parameter->next) {
         Value *named = dict_find_name(r, &arguments->named, parameter->name);
-        Value value = { 0 };
+        Value value;
         if (positional->count) {
             value = positional->items[0];
             *positional = (List){ .items = positional->items + 1, .count = positional->count - 1 };

@@ -92,8 +92,13 @@ CHOICES["MINUS"] = [["", "-"]]
 def generate(name, depth):
     lines = CHOICES[name] if depth > 0 or name in ("TEST", "LAZY") else CHOICES[name][:1]
     choice = RANDOM.choice([choice for line in lines for choice in line])
-    depths = (depth - 1, depth - 1, 0)
-    return re.sub("|".join(CHOICES), lambda part: generate(part[0], RANDOM.choice(depths)), choice)
+
+    def expand(part):
+        text = generate(part[0], RANDOM.choice((depth - 1, depth - 1, 0)))
+        has_postfix = choice[part.end() :].startswith((".", "["))
+        return f"({text})" if has_postfix else text
+
+    return re.sub("|".join(CHOICES), expand, choice)
 
 
 def compare(templates, least_rendered, variables=VARIABLES):
