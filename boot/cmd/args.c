@@ -192,6 +192,14 @@ bool args_given(const Args *args, const Flag *flag)
     return args_nth(args, flag, 0) != NULL;
 }
 
+size_t args_count(const Args *args, const Flag *flag)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < args->count; i++)
+        count += args->settings[i].flag == flag;
+    return count;
+}
+
 const char *args_text(const Args *args, const Flag *flag)
 {
     for (size_t i = args->count; i-- > 0;)

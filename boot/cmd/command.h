@@ -65,6 +65,8 @@ Str args_str(const Args *args, const Flag *flag);
 int64_t args_integer(const Args *args, const Flag *flag);
 /* Value n, from 0, of a flag that repeats; NULL past the last. */
 const char *args_nth(const Args *args, const Flag *flag, size_t n);
+/* How many times it was given. */
+size_t args_count(const Args *args, const Flag *flag);
 
 /* Parses the words after the command's name, which must outlive the result. NULL on a bad line. */
 MUST_USE const Args *args_parse(const Command *command, size_t count, const char *const *words,

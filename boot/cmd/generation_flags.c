@@ -87,9 +87,7 @@ static bool read_settings(const Args *args, Sampling *sampling, Error *err)
 
 static bool read_biases(const Args *args, Arena *mem, Request *out, Error *err)
 {
-    size_t count = 0;
-    while (args_nth(args, &flag_logit_bias, count))
-        count++;
+    size_t count = args_count(args, &flag_logit_bias);
     LogitBias *biases = ARENA_ARRAY(mem, LogitBias, count);
     if (!biases)
         return fail(err, "no room for %zu biases", count);

@@ -76,9 +76,7 @@ static bool check_raw(const Args *args, bool has_prompt, Error *err)
 
 static bool read_stops(const Args *args, Arena *mem, Request *request, Error *err)
 {
-    size_t count = 0;
-    while (args_nth(args, &stop, count))
-        count++;
+    size_t count = args_count(args, &stop);
     Str *stops = ARENA_ARRAY(mem, Str, count);
     if (!stops)
         return fail(err, "no room for %zu stop strings", count);
