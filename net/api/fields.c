@@ -91,11 +91,13 @@ bool field_logit_bias(const Json *object, Arena *mem, Request *out, ApiError *er
     bool pairs = json_is(list, JSON_ARRAY);
     if (!pairs && !field_of_type(object, "logit_bias", JSON_OBJECT, &list, error))
         return false;
-    LogitBias *biases = ARENA_ARRAY(mem, LogitBias, json_count(list));
+    if (!list)
+        return true;
+    LogitBias *biases = ARENA_ARRAY(mem, LogitBias, list->count);
     if (!biases)
         return api_no_memory(error);
     size_t kept = 0;
-    for (size_t i = 0; i < json_count(list); i++) {
+    for (size_t i = 0; i < list->count; i++) {
         const Json *pair = json_at(list, i);
         if (pairs && (json_count(pair) != 2 || !json_is(json_at(pair, 0), JSON_NUMBER)))
             return api_refuse(error, "logit_bias",
