@@ -120,6 +120,8 @@ static bool run(const Args *args, Arena *mem, Error *err)
         !read_text(args, &system_prompt, &system_file, mem, &system, err) ||
         (args_given(args, &raw) && !check_raw(args, user.given, err)))
         return false;
+    if (args_given(args, &prompt_file) && user.text.len == 0)
+        return fail(err, "%s is empty; -p '' gives an empty prompt", args_text(args, &prompt_file));
     request.kind = args_given(args, &raw) ? PROMPT_TEXT : PROMPT_CHAT;
     request.text = user.text;
     request.digest = args_given(args, &digest);

@@ -224,6 +224,7 @@ def run_refuses_bad_flags_and_files():
     ]:
         expect_failure(part, *RUN, "-p", "hi", *arguments)
     expect_failure("needs a prompt", *RUN, "--raw")
+    expect_failure("is empty", *RUN, "-f", temp_file("blank", b"\n"))
     expect_failure("UTF-16", *RUN, "-f", temp_file("wide", "hi".encode("utf-16")))
     expect_failure("not UTF-8, from byte 4", *RUN, "-f", temp_file("latin", b"caf\xe9"))
     expect_failure("the context holds 2", *RUN, "-c", 2, stdin="hi\nagain\n")
