@@ -61,7 +61,7 @@ void matrix_read_group(const Matrix *matrix, size_t row, size_t plane, size_t gr
         break;
         EACH_LAYOUT(READ_CASE)
     default:
-        ASSERT(!"a known layout");
+        rt_panic(__FILE__, __LINE__, "an unknown layout");
     }
 }
 
