@@ -73,8 +73,8 @@ SPECIALIZED uint32_t sum_of_lanes(Lanes v)
     __m256i half = _mm256_add_epi32(_mm512_castsi512_si256((__m512i)v),
                                     _mm512_extracti64x4_epi64((__m512i)v, 1));
     __m128i x = _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
-    x = _mm_add_epi32(x, _mm_unpackhi_epi64(x, x));
-    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(x, _mm_srli_epi64(x, 32)));
+    x = _mm_add_epi32(x, _mm_shuffle_epi32(x, 0x4e));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(x, _mm_shuffle_epi32(x, 0xb1)));
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* SiLU and GELU, Q28 in and out. Both are x * sigmoid(f(x)) for an odd f, which is
  * max(x, 0) - |x| * sigmoid(-f(|x|)): only the small tail needs computing, so x may be any size.
- * Error: at most 2^-20 for either, and SiLU's negative side is within 2^-17 of its own size
+ * Error: at most 2^-19 for either, and SiLU's negative side is within 2^-17 of its own size
  * down to x = -8. */
 #ifndef RT_FIXED_ACTIVATION_H
 #define RT_FIXED_ACTIVATION_H

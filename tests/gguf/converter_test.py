@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 import lib
+from folders import save_sentencepiece
 
 CONVERTER = lib.need_llama_convert()
 np = lib.need_module("numpy")
 gguf = lib.need_module("gguf")
 torch = lib.need_module("torch")
 transformers = lib.need_module("transformers")
-sentencepiece = lib.need_module("sentencepiece")
 
 SMALL = {
     "num_hidden_layers": 2,
@@ -64,24 +64,6 @@ def save_model(name: str, config, dtype, **options) -> Path:
         parameter.data.normal_(0, 0.1)
     model.to(dtype).save_pretrained(lib.TEMP / name, **options)
     return lib.TEMP / name
-
-
-def save_sentencepiece(folder: Path):
-    sentencepiece.SentencePieceTrainer.train(
-        input="docs/model-files.md",
-        model_prefix=folder / "tokenizer",
-        model_type="bpe",
-        vocab_size=400,
-        byte_fallback=True,
-        normalization_rule_name="identity",
-        remove_extra_whitespaces=False,
-        user_defined_symbols=["<own>"],
-        minloglevel=2,
-    )
-    added = {0: "<unk>", 1: "<s>", 2: "</s>", 400: "<|im_end|>", 401: "two\u2581words"}
-    decoder = {i: {"content": text, "special": i < 3} for i, text in added.items()}
-    config = {"add_bos_token": True, "added_tokens_decoder": decoder, "chat_template": "{{ x }}"}
-    (folder / "tokenizer_config.json").write_text(json.dumps(config))
 
 
 def save_bpe(folder: Path, vocabulary: str, digits: str):
