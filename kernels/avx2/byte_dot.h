@@ -42,15 +42,14 @@ SPECIALIZED void byte_dot_add(Layout layout, ByteDot *dot, Lanes codes, Lanes lo
     dot->high = add_plane(layout, dot->high, codes, high);
 }
 
-/* sum + dot * (the index-th byte of each lane of sub_scales, if the layout has them). */
-SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes sub_scales,
-                                  size_t index)
+/* sum + dot * (the low byte of each lane of sub_scales, if the layout has them). */
+SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes sub_scales)
 {
     Lanes factor = splat(0x00010001);
     if (layout.sub_columns && layout.has_min) /* these are never negative */
-        factor = pick_bytes(sub_scales, byte_pattern(index, NO_BYTE, index, NO_BYTE));
+        factor = pick_bytes(sub_scales, byte_pattern(0, NO_BYTE, 0, NO_BYTE));
     else if (layout.sub_columns)
-        factor = spread_signed_byte(sub_scales, index);
+        factor = spread_signed_byte(sub_scales);
     Lanes high = (Lanes)_mm256_madd_epi16((__m256i)dot.high, (__m256i)factor);
     Lanes total = add_pair_dot(high << 8, (Lanes)dot.low, factor);
     return in_order(layout.zero ? sum - total : sum + total);

@@ -29,13 +29,12 @@ SPECIALIZED void byte_dot_add(Layout layout, ByteDot *dot, Lanes codes, Lanes lo
     dot->high = add_quad_dot(dot->high, codes, high);
 }
 
-/* sum + dot * (the index-th byte of each lane of sub_scales, if the layout has them). */
-SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes sub_scales,
-                                  size_t index)
+/* sum + dot * (the low byte of each lane of sub_scales, if the layout has them). */
+SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes sub_scales)
 {
     Lanes total = (dot.high << 8) + dot.low;
     if (layout.sub_columns)
-        total *= shift_signed(sub_scales << (24 - 8 * (int)index), 24);
+        total *= shift_signed(sub_scales << 24, 24);
     return sum + total;
 }
 

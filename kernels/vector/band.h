@@ -64,28 +64,37 @@ SPECIALIZED Lanes band_pair(Layout layout, Band band, size_t v, size_t codes, si
                       byte_pattern(first, NO_BYTE, first + 1, NO_BYTE));
 }
 
-/* The line that holds a sub-block's scale, in byte sub % 4 of each lane. */
+/* Brings each lane's index-th byte, of the lines at `offset`, to the lane's low byte. The load runs
+ * up to three bytes past those lines, into the codes. */
+SPECIALIZED Lanes band_bytes(Band band, size_t v, size_t offset, size_t index)
+{
+    return load(band_field(band, v, offset + lane_byte(0, index), 4));
+}
+
+/* In the low byte of each lane. */
 SPECIALIZED Lanes band_sub_scales(Layout layout, Band band, size_t v, size_t sub)
 {
-    return band_line(band, v, sub_scales_offset(layout, band.blocks), sub / 4);
+    return band_bytes(band, v, sub_scales_offset(layout, band.blocks), sub);
 }
 
 /* A block's sub-minimum m as the int16 pair (m, 256 m), whose dot with a split sum is m * sum. */
 SPECIALIZED Lanes band_sub_mins(Layout layout, Band band, size_t v, size_t block)
 {
-    return pick_bytes(band_line(band, v, sub_mins_offset(layout, band.blocks), block / 4),
-                      byte_pattern(block % 4, NO_BYTE, NO_BYTE, block % 4));
+    return pick_bytes(band_bytes(band, v, sub_mins_offset(layout, band.blocks), block),
+                      byte_pattern(0, NO_BYTE, NO_BYTE, 0));
 }
 
-/* Asks for the bytes that lie a fixed distance past these, in each of the band's panels. */
-SPECIALIZED void band_prefetch(Band band, size_t offset, size_t bytes, size_t distance)
+/* Asks for a block's share of the group that lies `distance` bytes on, in each of the band's panels.
+ * A few lines at a time: a burst of requests stalls the core. */
+SPECIALIZED void band_prefetch(Layout layout, Band band, size_t block, size_t distance)
 {
+    size_t share = group_bytes(layout, GROUP_BLOCKS) / GROUP_BLOCKS;
     UNROLLED
     for (size_t panel = 0; panel < BAND_ROWS / PANEL_ROWS; panel++) {
         /* The address may lie past the matrix, which only an integer may do. */
-        uintptr_t start = (uintptr_t)band.bytes + panel * band.panel_bytes + offset + distance;
+        uintptr_t start = (uintptr_t)band.bytes + panel * band.panel_bytes + block * share + distance;
         UNROLLED
-        for (size_t i = 0; i < bytes; i += LINE_BYTES)
+        for (size_t i = 0; i < share; i += LINE_BYTES)
             __builtin_prefetch((const void *)(start + i)); // NOLINT(performance-no-int-to-ptr)
     }
 }

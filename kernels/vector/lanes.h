@@ -84,10 +84,10 @@ SPECIALIZED Lanes shift_signed(Lanes v, int shift)
     return (Lanes)((SignedLanes)v >> shift);
 }
 
-/* The index-th byte of each lane, signed, as both of the lane's int16. */
-SPECIALIZED Lanes spread_signed_byte(Lanes v, size_t index)
+/* The low byte of each lane, signed, as both of the lane's int16. */
+SPECIALIZED Lanes spread_signed_byte(Lanes v)
 {
-    return (Lanes)((SignedWords)pick_bytes(v, byte_pattern(NO_BYTE, index, NO_BYTE, index)) >> 8);
+    return (Lanes)((SignedWords)pick_bytes(v, byte_pattern(NO_BYTE, 0, NO_BYTE, 0)) >> 8);
 }
 
 /* 64-bit sums for the even and the odd lanes of one vector. */

@@ -30,7 +30,7 @@ SPECIALIZED void add_block_by_bytes(Layout layout, Band band, size_t block, cons
         for (size_t v = 0; v < BAND_VECTORS; v++) {
             Lanes sub_scales =
                 layout.sub_columns ? band_sub_scales(layout, band, v, sub) : splat(0);
-            sums[v] = byte_dot_finish(layout, sums[v], dots[v], sub_scales, sub % 4);
+            sums[v] = byte_dot_finish(layout, sums[v], dots[v], sub_scales);
         }
     }
 }
@@ -55,8 +55,7 @@ SPECIALIZED void add_block_by_pairs(Layout layout, Band band, size_t block, cons
 SPECIALIZED void add_block(Layout layout, Band band, size_t block, const OperandGroup *x,
                            const OperandBytes *bytes, Lanes sums[BAND_VECTORS])
 {
-    band_prefetch(band, codes_offset(layout, band.blocks, block), (size_t)layout.bits * LINE_BYTES,
-                  STREAM_AHEAD_BYTES);
+    band_prefetch(layout, band, block, STREAM_AHEAD_BYTES);
     if (layout.bits <= BYTE_DOT_MAX_BITS)
         add_block_by_bytes(layout, band, block, bytes, sums);
     else
@@ -85,15 +84,9 @@ SPECIALIZED void add_group_of_one_scale(Layout layout, Band band, const OperandG
                                         const OperandBytes *bytes, WideSums totals[BAND_VECTORS])
 {
     Lanes dots[BAND_VECTORS] = { 0 };
-    /* Unrolled as far as makes a sub-scale's place in its line a constant. */
-    size_t run = layout.sub_columns ? 4u * layout.sub_columns / BLOCK_COLUMNS : 1;
-    size_t runs = band.blocks / run;
 #pragma GCC unroll 1
-    for (size_t first = 0; first < runs; first++) {
-        UNROLLED
-        for (size_t i = 0; i < run; i++)
-            add_block(layout, band, first * run + i, x, bytes, dots);
-    }
+    for (size_t block = 0; block < band.blocks; block++)
+        add_block(layout, band, block, x, bytes, dots);
     UNROLLED
     for (size_t v = 0; v < BAND_VECTORS; v++) {
         add_products(&totals[v], dots[v], band_scales(band, v, scale_offset(layout, 0), x->shift));
@@ -118,7 +111,6 @@ SPECIALIZED void band_times_token(Layout layout, const Matrix *matrix, size_t ro
             Band band = band_group(layout, matrix, row, plane, group);
             size_t index = operand_index(operand, group, token);
             const OperandGroup *x = &operand->groups[index];
-            band_prefetch(band, 0, codes_offset(layout, GROUP_BLOCKS, 0), STREAM_AHEAD_BYTES);
             if (layout.block_scales)
                 add_group_of_block_scales(layout, band, x, &operand->bytes[index], totals);
             else

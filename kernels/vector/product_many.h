@@ -26,7 +26,7 @@ SPECIALIZED Lanes unpack_pair(Layout layout, Band band, size_t v, size_t block, 
     if (layout.sub_columns) {
         size_t sub =
             block * ((size_t)BLOCK_COLUMNS / layout.sub_columns) + 2 * pair / layout.sub_columns;
-        two *= (Words)spread_signed_byte(band_sub_scales(layout, band, v, sub), sub % 4);
+        two *= (Words)spread_signed_byte(band_sub_scales(layout, band, v, sub));
     }
     return (Lanes)two;
 }
@@ -40,9 +40,7 @@ SPECIALIZED void unpack_band(Layout layout, Band band, UnpackedBand *restrict ou
 #pragma GCC unroll 1
         for (size_t block = 0; block < band.blocks; block++) {
             if (v == 0)
-                band_prefetch(band, block * (layout.bits + 1u) * LINE_BYTES,
-                              (layout.bits + 1u) * (size_t)LINE_BYTES,
-                              group_bytes(layout, GROUP_BLOCKS));
+                band_prefetch(layout, band, block, group_bytes(layout, GROUP_BLOCKS));
             UNROLLED
             for (size_t pair = 0; pair < BLOCK_COLUMNS / 2; pair += 2) {
                 Lanes first = unpack_pair(layout, band, v, block, pair);
@@ -75,11 +73,11 @@ SPECIALIZED void multiply_tile(const UnpackedBand *w, const OperandGroup *x, siz
                                size_t first, size_t end, Lanes dots[][BAND_VECTORS])
 {
 #pragma GCC unroll 1
-    for (size_t column = first; column < end; column += 4) {
-        const Lanes *w01 = w->pairs[column / 2], *w23 = w->pairs[column / 2 + 1];
+    for (size_t quad = first / 4; quad < end / 4; quad++) {
+        const Lanes *w01 = w->pairs[2 * quad], *w23 = w->pairs[2 * quad + 1];
         UNROLLED
         for (size_t t = 0; t < tokens; t++) {
-            Lanes x01 = load_splat(&x[t].code[column]), x23 = load_splat(&x[t].code[column + 2]);
+            Lanes x01 = load_splat(&x[t].code[4 * quad]), x23 = load_splat(&x[t].code[4 * quad + 2]);
             UNROLLED
             for (size_t v = 0; v < BAND_VECTORS; v++) {
                 if (CROSS_PRODUCTS)
