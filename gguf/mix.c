@@ -23,7 +23,7 @@ bool mix_find(const char *name, const Mix **out, Error *err)
             return true;
         }
     }
-    return fail(err, "type %.40s is not supported; choose from " MIX_NAMES, name);
+    return fail(err, "type %s is not supported; choose from " MIX_NAMES, name);
 }
 
 bool mix_applies_to(const GgufTensor *tensor)

@@ -13,6 +13,7 @@
 /* Address space for what the other parts of a split model add: their paths and tensors. */
 #define SPLIT_INDEX_BYTES (64 * MIB)
 #define HASH_CHUNK        (256 * KIB)
+#define SHOWN_PATH_BYTES  120
 #define SPLIT_SUFFIX      "-%05zu-of-%05zu.gguf"
 
 typedef struct {
@@ -26,6 +27,14 @@ bool gguf_part_read(const GgufPart *part, uint64_t offset, void *dst, size_t len
     if (len)
         memcpy(dst, part->memory + offset, len);
     return true;
+}
+
+bool gguf_part_blame(const GgufPart *part, Error *err)
+{
+    Str path = str_from_c(part->file.path);
+    size_t skipped = path.len > SHOWN_PATH_BYTES ? path.len - SHOWN_PATH_BYTES : 0;
+    return path.len &&
+           fail(err, "%s%s: %s", skipped ? "..." : "", part->file.path + skipped, err->text);
 }
 
 /* An empty model with arenas to suit a first part of this size. */
@@ -106,7 +115,7 @@ static bool add_part(Gguf *gguf, Str stem, const Split *split, Error *err)
     Gguf *scratch = create(part->info.size, 0, err);
     bool ok = scratch && add_tensors(gguf, split, scratch, err);
     gguf_close(scratch);
-    return ok || fail(err, "%s: %s", path, err->text);
+    return ok || gguf_part_blame(part, err);
 }
 
 /* Checks that the file is part one, makes room for the rest, and finds their common stem. */
@@ -135,22 +144,16 @@ static bool prepare_split(Gguf *gguf, const Split *split, Str *stem, Error *err)
     return true;
 }
 
-static bool name_the_file(const Gguf *gguf, Error *err)
-{
-    const char *path = gguf->parts[0].file.path;
-    return path && fail(err, "%s: %s", path, err->text);
-}
-
 /* The first part is open. */
 static bool load(Gguf *gguf, Error *err)
 {
     Split split;
     if (!gguf_parse(gguf, &gguf->parts[0], err) || !read_split(gguf, &split, err))
-        return name_the_file(gguf, err);
+        return gguf_part_blame(gguf->parts, err);
     if (split.count > 1) {
         Str stem;
         if (!prepare_split(gguf, &split, &stem, err))
-            return name_the_file(gguf, err);
+            return gguf_part_blame(gguf->parts, err);
         while (gguf->part_count < (size_t)split.count)
             if (!add_part(gguf, stem, &split, err))
                 return false;
@@ -159,7 +162,7 @@ static bool load(Gguf *gguf, Error *err)
                         gguf->parts[0].file.path, (long long)split.tensor_count,
                         gguf->tensor_count);
     }
-    return gguf_index_tensors(gguf, err) || name_the_file(gguf, err);
+    return gguf_index_tensors(gguf, err) || gguf_part_blame(gguf->parts, err);
 }
 
 /* Takes over the first part, even on failure. */

@@ -32,6 +32,8 @@ struct Gguf {
 MUST_USE bool gguf_part_read(const GgufPart *part, uint64_t offset, void *dst, size_t len,
                              Error *err);
 MUST_USE bool gguf_parts_unchanged(const GgufPart *parts, size_t count, Error *err);
+/* Puts the file's name before the message, shortened if it would crowd that out; returns false. */
+bool gguf_part_blame(const GgufPart *part, Error *err);
 
 /* Fills the version, entries and tensors of *gguf, whose arenas are ready, from one part. */
 MUST_USE bool gguf_parse(Gguf *gguf, const GgufPart *part, Error *err);

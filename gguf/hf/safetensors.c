@@ -124,8 +124,7 @@ static bool open_shard(const Folder *folder, Str name, Safetensors *set, Error *
     if (!path || !os_file_open(path, &shard->file, &shard->info, err))
         return false;
     set->shard_count++;
-    return safetensors_add_shard(set, shard, folder->mem, err) ||
-           fail(err, "%s: %s", path, err->text);
+    return safetensors_add_shard(set, shard, folder->mem, err) || gguf_part_blame(shard, err);
 }
 
 static bool open_listed_shards(const Folder *folder, Safetensors *set, Error *err)

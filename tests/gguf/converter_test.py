@@ -1,18 +1,25 @@
 """`convert` against llama.cpp's converter: the same tensors, settings and vocabulary."""
 
+import contextlib
+import io
 import json
+import runpy
+import shutil
 import sys
 from pathlib import Path
+
+import quick_reader
 
 import lib
 from folders import save_sentencepiece
 
 CONVERTER = lib.need_llama_convert()
+sys.path[:0] = [str(CONVERTER.parent), str(CONVERTER.parent / "gguf-py")]
 np = lib.need_module("numpy")
-gguf = lib.need_module("gguf")
 torch = lib.need_module("torch")
 transformers = lib.need_module("transformers")
 
+NORMAL = 1
 SMALL = {
     "num_hidden_layers": 2,
     "hidden_size": 64,
@@ -26,35 +33,32 @@ SPLIT = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 # Keys that only llama.cpp writes, and that change no number and no token.
-NOT_WRITTEN = ("GGUF.", "general.", "tokenizer.ggml.clean_spaces", "tokenizer.ggml.add_sep_token")
+NOT_WRITTEN = ("general.", "tokenizer.ggml.clean_spaces", "tokenizer.ggml.add_sep_token")
 
 
-def metadata(reader) -> dict:
-    fields = reader.fields.items()
-    return {key: field.contents() for key, field in fields if not key.startswith(NOT_WRITTEN)}
+def convert_with_llama_cpp(folder: Path, output: Path):
+    """In this process, because importing torch again would be most of the time."""
+    sys.argv = [str(CONVERTER), str(folder), "--outfile", str(output), "--outtype", "f16"]
+    with contextlib.redirect_stderr(io.StringIO()):
+        runpy.run_path(str(CONVERTER), run_name="__main__")
 
 
-def compare(folder: Path):
-    ours, theirs = lib.TEMP / "ours.gguf", lib.TEMP / "theirs.gguf"
-    lib.engine("convert", folder, ours, "--type", "F16")
-    lib.run(sys.executable, CONVERTER, folder, "--outfile", theirs, "--outtype", "f16")
-    actual, expected = gguf.GGUFReader(ours), gguf.GGUFReader(theirs)
-    written = metadata(actual)
-    for key, value in metadata(expected).items():
-        assert written.get(key) == value, (
-            f"{key}: {str(written.get(key))[:80]}, not {str(value)[:80]}"
-        )
-    tensors = {tensor.name: tensor for tensor in actual.tensors}
-    assert sorted(tensors) == sorted(tensor.name for tensor in expected.tensors)
-    for tensor in expected.tensors:
-        mine = tensors[tensor.name]
-        assert (mine.tensor_type, list(mine.shape)) == (tensor.tensor_type, list(tensor.shape))
-        if tensor.name == "rope_freqs.weight":
+def compare(folder: Path, their_folder: Path | None = None):
+    lib.engine("convert", folder, lib.TEMP / "ours.gguf", "--type", "F16")
+    convert_with_llama_cpp(their_folder or folder, lib.TEMP / "theirs.gguf")
+    metadata, tensors = quick_reader.read(lib.TEMP / "ours.gguf")
+    their_metadata, their_tensors = quick_reader.read(lib.TEMP / "theirs.gguf")
+    for key, value in their_metadata.items():
+        same = key.startswith(NOT_WRITTEN) or metadata.get(key) == value
+        assert same, f"{key}: {str(metadata.get(key))[:80]}, not {str(value)[:80]}"
+    assert tensors.keys() == their_tensors.keys()
+    for name, expected in their_tensors.items():
+        if name == "rope_freqs.weight":
             # llama.cpp computes it in float32, rounding at each step; we round once.
-            assert len(set(tensor.data)) > 2
-            assert np.allclose(mine.data, tensor.data, rtol=2e-6, atol=0)
+            ours, theirs = (np.frombuffer(tensor[2], "<f4") for tensor in (tensors[name], expected))
+            assert len(set(theirs)) > 2 and np.allclose(ours, theirs, rtol=2e-6, atol=0)
         else:
-            assert mine.data.tobytes() == tensor.data.tobytes(), tensor.name
+            assert tensors[name] == expected, name
 
 
 def save_model(name: str, config, dtype, **options) -> Path:
@@ -68,14 +72,14 @@ def save_model(name: str, config, dtype, **options) -> Path:
 
 def save_bpe(folder: Path, vocabulary: str, digits: str):
     """Rebuilds a real tokenizer, because llama.cpp's converter knows one only by its output."""
-    fields = gguf.GGUFReader(lib.need_data(f"tokenizers/ggml-vocab-{vocabulary}.gguf")).fields
+    fields = quick_reader.read(lib.need_data(f"tokenizers/ggml-vocab-{vocabulary}.gguf"))[0]
     texts, kinds, merges = (
-        fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "token_type", "merges")
+        fields[f"tokenizer.ggml.{key}"] for key in ("tokens", "token_type", "merges")
     )
     tokenizers = lib.need_module("tokenizers")
     steps = tokenizers.pre_tokenizers
     is_llama = vocabulary == "llama-bpe"
-    ids = {text: i for i, text in enumerate(texts) if kinds[i] == gguf.TokenType.NORMAL}
+    ids = {text: i for i, text in enumerate(texts) if kinds[i] == NORMAL}
     pairs = [tuple(merge.split(" ")) for merge in merges]
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, pairs, ignore_merges=is_llama))
     split = steps.Split(tokenizers.Regex(SPLIT.replace("DIGITS", digits)), "isolated")
@@ -105,7 +109,14 @@ def gguf_converts_smollm2_as_llama_cpp_does():
 
 @lib.test
 def gguf_converts_gpt2_as_llama_cpp_does():
-    compare(lib.need_model("gpt2"))
+    # llama.cpp's converter stops at the attention masks in the published checkpoint.
+    folder, without_masks = lib.need_model("gpt2"), lib.TEMP / "gpt2"
+    shutil.copytree(folder, without_masks, ignore=shutil.ignore_patterns("*.safetensors"))
+    files = lib.need_module("safetensors.numpy")
+    weights = files.load_file(folder / "model.safetensors")
+    kept = {name: data for name, data in weights.items() if not name.endswith(".attn.bias")}
+    files.save_file(kept, without_masks / "model.safetensors")
+    compare(folder, without_masks)
 
 
 @lib.test

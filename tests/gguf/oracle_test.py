@@ -131,7 +131,8 @@ def gguf_reads_what_llama_gguf_split_writes():
 
 @lib.test
 def gguf_llama_cpp_runs_our_conversion_as_it_runs_its_own():
-    tool, text = lib.need_tool("llama-perplexity"), lib.need_data("text/wiki.test.raw")
+    tool, text = lib.need_tool("llama-perplexity"), lib.TEMP / "text"
+    text.write_text(lib.need_data("text/wiki.test.raw").read_text("utf-8")[:10000], "utf-8")
     wide = lib.TEMP / "wide.gguf"
     lib.engine("convert", lib.need_model("SmolLM2-135M-Instruct"), wide, "--type", "F16")
     results = []

@@ -466,3 +466,10 @@ TEST(gguf_reads_past_4_gib_and_notices_changes)
     gguf_close(gguf);
     refused_path(test_temp_path(""), "is a folder");
 }
+
+TEST(gguf_keeps_the_cause_when_the_path_is_long)
+{
+    char name[250] = "";
+    memset(name, 'x', sizeof name - 1);
+    refused_path(test_temp_file(name, STR("")), "xxx: this is an empty file, not a GGUF file");
+}
