@@ -27,6 +27,7 @@ typedef struct {
  * for that to matter, and their sums have no room for it. */
 static inline void weigh(Group *restrict group, const int32_t *restrict values, size_t count)
 {
+    ASSERT(count);
     /* Sizes below 2^13, with the peak's at least 2^12 unless it is negligible. */
     int shift = MAX(bit_length(magnitude(group->peak)) - SIZE_BITS, 0);
     uint16_t sizes[GROUP_MAX];

@@ -102,7 +102,7 @@ TEST(gguf_quantizers_survive_any_finite_bits)
     for (int trial = 0; trial < 2000; trial++) {
         int64_t top = test_random_range(0, 150),
                 spread = test_random_range(0, MIN(top, trial % 40));
-        uint32_t keep = (uint32_t)(test_random() | test_random()) & 0x807fffff;
+        uint32_t keep = ((uint32_t)test_random() | 0x555555) & 0x807fffff;
         uint32_t force = trial % 3 ? 0 : (uint32_t)test_random() | 0x7ff000;
         for (size_t i = 0; i < BLOCK_MAX_VALUES; i++)
             input.bits[i] = (((uint32_t)test_random() | force) & keep) |
