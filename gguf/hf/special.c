@@ -8,13 +8,14 @@ enum { BOS, EOS, NO_TOKEN = -1 };
 
 static const struct {
     const char *hf_name, *gguf_key;
+    const char *sentencepiece_text; /* the last resort, as in Transformers' LlamaTokenizer */
 } roles[] = {
-    [BOS] = { "bos_token", "tokenizer.ggml.bos_token_id" },
-    [EOS] = { "eos_token", "tokenizer.ggml.eos_token_id" },
-    { "unk_token", "tokenizer.ggml.unknown_token_id" },
-    { "sep_token", "tokenizer.ggml.seperator_token_id" }, /* GGUF's spelling */
-    { "pad_token", "tokenizer.ggml.padding_token_id" },
-    { "mask_token", "tokenizer.ggml.mask_token_id" },
+    [BOS] = { "bos_token", "tokenizer.ggml.bos_token_id", "<s>" },
+    [EOS] = { "eos_token", "tokenizer.ggml.eos_token_id", "</s>" },
+    { "unk_token", "tokenizer.ggml.unknown_token_id", "<unk>" },
+    { "sep_token", "tokenizer.ggml.seperator_token_id", NULL }, /* GGUF's spelling */
+    { "pad_token", "tokenizer.ggml.padding_token_id", NULL },
+    { "mask_token", "tokenizer.ggml.mask_token_id", NULL },
 };
 
 /* What the post-processor puts before and after a text. */
@@ -146,8 +147,11 @@ bool vocabulary_put_special(GgufWriter *writer, const TokenizerFiles *files, Voc
                             Error *err)
 {
     int64_t ids[COUNT_OF(roles)];
-    for (size_t role = 0; role < COUNT_OF(roles); role++)
+    for (size_t role = 0; role < COUNT_OF(roles); role++) {
         ids[role] = find_role(files, vocabulary, roles[role].hf_name);
+        if (ids[role] == NO_TOKEN && vocabulary->is_sentencepiece)
+            ids[role] = find_text(vocabulary, str_from_c(roles[role].sentencepiece_text));
+    }
     if (!put_framing(writer, files, vocabulary, ids, err))
         return false;
     for (size_t role = 0; role < COUNT_OF(roles); role++)
