@@ -12,7 +12,7 @@ HOSTED := $(BUILD)/hosted
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: all install run models hosted tools other unit test fuzz clean help FORCE
+.PHONY: bench all install run models hosted tools other unit test fuzz clean help FORCE
 
 # $(call find,FOLDERS,PATTERNS): every matching file below the folders.
 find = $(sort $(foreach path,$(wildcard $(addsuffix /*,$1)), \
@@ -181,6 +181,10 @@ fuzz: ## run the fuzz target F=name for SECONDS=60; needs Clang
 	@mkdir -p $(BUILD)/fuzz/corpus/$(F) tests/fuzz/corpus/$(F)
 	$(BUILD)/fuzz/fuzzer/$(F) -max_total_time=$(SECONDS) -timeout=20 $(ARGS) \
 	  -artifact_prefix=tests/fuzz/corpus/$(F)/ $(BUILD)/fuzz/corpus/$(F) tests/fuzz/corpus/$(F)
+
+bench: $(ENGINE) $(DOWNLOAD) ## time MODEL, beside PEER=path/to/llama-bench if that is set (ARGS)
+	$(if $(PEER),$(PYTHON) tests/bench/compare.py $(dir $(ENGINE))engine '$(PEER)', \
+	  $(dir $(ENGINE))engine bench -m) '$(or $(DOWNLOAD),$(MODEL))' $(ARGS)
 
 include tests/lint.mk
 

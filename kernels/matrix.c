@@ -28,24 +28,32 @@ SPECIALIZED void read_codes(Layout layout, const uint8_t *codes, size_t lane, in
     }
 }
 
+SPECIALIZED void apply_sub_scales(Layout layout, const uint8_t *sub_scales, size_t block,
+                                  size_t lane, int16_t *weights)
+{
+    for (size_t first = 0; first < BLOCK_COLUMNS; first += layout.sub_columns) {
+        size_t sub = (block * BLOCK_COLUMNS + first) / layout.sub_columns;
+        int8_t factor = (int8_t)sub_scales[lane_byte(lane, sub)];
+        for (size_t i = first; i < first + layout.sub_columns; i++)
+            weights[i] = (int16_t)(weights[i] * factor);
+    }
+}
+
 SPECIALIZED void read_group(Layout layout, const uint8_t *group, size_t blocks, size_t lane,
                             RowGroup *out)
 {
     for (size_t block = 0; block < blocks; block++) {
         read_codes(layout, group + codes_offset(layout, blocks, block), lane,
                    &out->weight[block * BLOCK_COLUMNS]);
+        if (layout.sub_columns)
+            apply_sub_scales(layout, group + sub_scales_offset(layout, blocks), block, lane,
+                             &out->weight[block * BLOCK_COLUMNS]);
         out->scale[block] = scale_value(read_int16(group + scale_offset(layout, block) + 2 * lane));
         out->min[block] = 0;
         if (layout.has_min)
             out->min[block] = scale_value(read_int16(group + min_offset(layout, block) + 2 * lane));
         if (layout.has_min && layout.sub_columns)
             out->min[block] *= group[sub_mins_offset(layout, blocks) + lane_byte(lane, block)];
-    }
-    for (size_t sub = 0; layout.sub_columns && sub * layout.sub_columns < GROUP_COLUMNS; sub++) {
-        int8_t factor = (int8_t)group[sub_scales_offset(layout, blocks) + lane_byte(lane, sub)];
-        int16_t *weight = &out->weight[sub * layout.sub_columns];
-        for (size_t i = 0; i < layout.sub_columns; i++)
-            weight[i] = (int16_t)(weight[i] * factor);
     }
 }
 
@@ -70,7 +78,7 @@ void matrix_read_row(const Matrix *matrix, size_t row, Value *out)
     memset(out, 0, matrix->columns * sizeof *out);
     for (size_t plane = 0; plane < matrix->planes; plane++) {
         for (size_t first = 0; first < matrix->columns; first += GROUP_COLUMNS) {
-            RowGroup group;
+            RowGroup group = { 0 };
             matrix_read_group(matrix, row, plane, first / GROUP_COLUMNS, &group);
             for (size_t i = 0; i < MIN(matrix->columns - first, (size_t)GROUP_COLUMNS); i++) {
                 size_t block = i / BLOCK_COLUMNS;

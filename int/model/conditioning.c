@@ -39,6 +39,7 @@ static int8_t pair_balance(const Model *model, const Layer *layer, size_t kv_hea
     size_t size = model->spec.head_size, group = layer->spec.heads / layer->spec.kv_heads;
     size_t first = model->rope.order[pair], second = model->rope.order[size / 2 + pair];
     int64_t key, query = 0;
+    ASSERT(group >= 1);
     if (model->spec.architecture->head_norms) {
         key = gain_energy(&layer->key_norm, first, second);
         query = gain_energy(&layer->query_norm, first, second);

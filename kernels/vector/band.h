@@ -84,15 +84,16 @@ SPECIALIZED Lanes band_sub_mins(Layout layout, Band band, size_t v, size_t block
                       byte_pattern(0, NO_BYTE, NO_BYTE, 0));
 }
 
-/* Asks for a block's share of the group that lies `distance` bytes on, in each of the band's panels.
- * A few lines at a time: a burst of requests stalls the core. */
+/* Asks for a block's share of the group that lies `distance` bytes on, in each of the band's
+ * panels. A few lines at a time: a burst of requests stalls the core. */
 SPECIALIZED void band_prefetch(Layout layout, Band band, size_t block, size_t distance)
 {
     size_t share = group_bytes(layout, GROUP_BLOCKS) / GROUP_BLOCKS;
     UNROLLED
     for (size_t panel = 0; panel < BAND_ROWS / PANEL_ROWS; panel++) {
         /* The address may lie past the matrix, which only an integer may do. */
-        uintptr_t start = (uintptr_t)band.bytes + panel * band.panel_bytes + block * share + distance;
+        uintptr_t start =
+            (uintptr_t)band.bytes + panel * band.panel_bytes + block * share + distance;
         UNROLLED
         for (size_t i = 0; i < share; i += LINE_BYTES)
             __builtin_prefetch((const void *)(start + i)); // NOLINT(performance-no-int-to-ptr)

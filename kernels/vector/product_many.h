@@ -77,7 +77,8 @@ SPECIALIZED void multiply_tile(const UnpackedBand *w, const OperandGroup *x, siz
         const Lanes *w01 = w->pairs[2 * quad], *w23 = w->pairs[2 * quad + 1];
         UNROLLED
         for (size_t t = 0; t < tokens; t++) {
-            Lanes x01 = load_splat(&x[t].code[4 * quad]), x23 = load_splat(&x[t].code[4 * quad + 2]);
+            Lanes x01 = load_splat(&x[t].code[4 * quad]),
+                  x23 = load_splat(&x[t].code[4 * quad + 2]);
             UNROLLED
             for (size_t v = 0; v < BAND_VECTORS; v++) {
                 if (CROSS_PRODUCTS)
@@ -88,6 +89,15 @@ SPECIALIZED void multiply_tile(const UnpackedBand *w, const OperandGroup *x, siz
             }
         }
     }
+}
+
+/* Takes off beforehand the cross terms that the multiplies will add. */
+SPECIALIZED Lanes starting_dot(bool block_scales, const UnpackedBand *w, const OperandGroup *x,
+                               size_t block, size_t v)
+{
+    if (!CROSS_PRODUCTS)
+        return splat(0);
+    return w->start[block][v] - load_splat(block_scales ? &x->cross[block] : &x->cross_total);
 }
 
 /* What the minimum of a block, or of the whole group, multiplies. */
@@ -112,10 +122,9 @@ SPECIALIZED void add_tile(bool block_scales, bool has_min, size_t tokens, const 
         Lanes dots[TILE_TOKENS][BAND_VECTORS];
         UNROLLED
         for (size_t t = 0; t < tokens; t++) {
-            Lanes cross = load_splat(block_scales ? &x[t].cross[run] : &x[t].cross_total);
             UNROLLED
             for (size_t v = 0; v < BAND_VECTORS; v++)
-                dots[t][v] = CROSS_PRODUCTS ? w->start[run][v] - cross : splat(0);
+                dots[t][v] = starting_dot(block_scales, w, &x[t], run, v);
         }
         multiply_tile(w, x, tokens, run * span, (run + 1) * span, dots);
         UNROLLED

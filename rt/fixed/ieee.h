@@ -56,6 +56,7 @@ static inline uint32_t ieee_encode(IeeeFormat format, int64_t mantissa, int32_t 
     int32_t shift = unit - exponent;
     if (size == 0 || shift > 63)
         return sign;
+    ASSERT(shift > -64);
     if (shift > 0)
         size = (size + (UINT64_C(1) << (shift - 1)) - 1 + (size >> shift & 1)) >> shift;
     else

@@ -47,7 +47,7 @@ TEST(definition_norms_emit_a_variance_of_one_within_the_bound)
 
         long double mean = ldexpl(floorl(ldexpl(mean_of(x, width), 28) + 0.5L), -28);
         long double variance = mean_square(x, width, centred ? mean : 0);
-        long double expected = variance ? variance / (variance + ldexpl(epsilon, -56)) : 0;
+        long double expected = variance > 0 ? variance / (variance + ldexpl(epsilon, -56)) : 0;
         long double emitted = mean_square(y, width, 0);
         CHECK_MSG(fabsl(emitted - expected) <= 0x1p-21, "width %zu: %.9Lf, not %.9Lf", width,
                   emitted, expected);

@@ -1,21 +1,9 @@
 #!/bin/sh
 # Each small fault, planted in a copy of one kernel header, must fail the test that guards it.
 . tests/lib.sh
+. tests/kernels/small_build.sh
 
-# Compiles without sanitizers, and with $TEMP's headers first.
-build() {
-    $CC -std=c11 -O1 -w -D_GNU_SOURCE -DUNROLLED= -I"$TEMP" -I. -ffunction-sections "$@"
-}
-
-shared=$TEMP/shared
-mkdir "$shared"
-for source in tests/kernels/definition_test.c tests/kernels/inputs.c tests/harness.c \
-    tests/hosted/unit_main.c tests/hosted/platform.c kernels/matrix.c kernels/pack.c \
-    gguf/blocks.c gguf/types.c gguf/dequantize.c rt/fixed/precise.c rt/arena.c rt/base.c \
-    rt/format.c rt/str.c rt/utf8.c rt/buffer.c rt/linux/memory.c rt/linux/process.c \
-    rt/linux/error.c rt/linux/file.c; do
-    build -c "$source" -o "$shared/$(echo "$source" | tr / _).o" || exit 1
-done
+compile_shared tests/kernels/definition_test.c || exit 1
 
 # outcome TEST [HEADER SED_SCRIPT]: prints the test's result line.
 outcome() {
@@ -24,7 +12,7 @@ outcome() {
         sed "$3" "kernels/scalar/$2" > "$TEMP/kernels/scalar/$2"
         ! cmp -s "kernels/scalar/$2" "$TEMP/kernels/scalar/$2" || fail "'$3' changes nothing in $2"
     fi
-    build kernels/scalar/table.c "$shared"/*.o -Wl,--gc-sections -pthread -lm -o "$TEMP/unit"
+    link_unit kernels/scalar/table.c
     "$TEMP/unit" "$1" 2>&1 || true
 }
 
