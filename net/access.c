@@ -27,6 +27,20 @@ static bool matches_any(Str text, Str patterns)
     return false;
 }
 
+bool access_check_origin_list(Str origins, Error *err)
+{
+    while (origins.len) {
+        Str pattern = str_trim(str_take_until(&origins, ','));
+        size_t star = str_find_byte(pattern, '*');
+        if (star != str_find_last_byte(pattern, '*'))
+            return fail(err, "'%.*s' has more than one *", STR_ARG(pattern));
+        if (pattern.len && star == STR_NOT_FOUND && !str_equal_nocase(pattern, STR("null")) &&
+            str_find(pattern, STR("://")) == STR_NOT_FOUND)
+            return fail(err, "'%.*s' needs a scheme, as in https://example.com", STR_ARG(pattern));
+    }
+    return true;
+}
+
 static bool host_of(Str authority, Str *host)
 {
     Str port;

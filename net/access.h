@@ -12,6 +12,9 @@ typedef struct {
     Str origins; /* further origins, separated by commas; one '*' in each matches anything */
 } AccessRules;
 
+/* Refuses an entry that no browser's Origin could match. */
+MUST_USE bool access_check_origin_list(Str origins, Error *err);
+
 MUST_USE bool access_check(const AccessRules *rules, const HttpRequest *request, Error *err);
 
 /* Appends the CORS fields for the reply, in under 3 KiB: none unless the origin is allowed. */

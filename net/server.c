@@ -12,6 +12,7 @@
 #define STOP_NS         (2 * NS_PER_SECOND)
 #define EVICT_AFTER_NS  NS_PER_SECOND
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
+#define SAMPLE_MESSAGES "[{\"role\":\"user\",\"content\":\"Hi\"}]"
 
 enum { FREE_PORT_TRIES = 16, NOT_WATCHED = -1 };
 
@@ -117,20 +118,52 @@ static void wake(void *context)
     os_socket_wake();
 }
 
+/* A bad default would otherwise show only as a 400 to every client. */
+static bool check_defaults(const Served *served, Error *err)
+{
+    Request request = served->defaults;
+    request.kind = PROMPT_TOKENS;
+    request.tokens = (const int32_t[]){ 0 };
+    request.token_count = 1;
+    Refusal refusal;
+    return service_check(served->service, &request, &refusal) ||
+           fail(err, "with these flags every request would be refused: %s", refusal.error.text);
+}
+
+/* Only a warning: completions need no template, and a template may want other messages. */
+static bool try_chat(const Served *served, bool *works, Error *err)
+{
+    Arena mem;
+    if (!arena_create(&mem, MIB, err))
+        return false;
+    Json messages;
+    bool ok = json_parse(STR(SAMPLE_MESSAGES), &mem, &messages, err);
+    Request request = served->defaults;
+    request.kind = PROMPT_CHAT;
+    request.messages = &messages;
+    Refusal refusal;
+    *works = ok && service_check(served->service, &request, &refusal);
+    if (ok && !*works)
+        print_err("warning: a simple chat would be refused: %s\n", refusal.error.text);
+    arena_destroy(&mem);
+    return ok;
+}
+
 bool server_set_model(Server *server, const TextModel *model, Error *err)
 {
     Served *served = &server->site.served;
     ServiceOptions options = { .model = model, .max_jobs = server->max_queue, .wake = wake };
-    if (!service_start(&options, &served->service, err))
+    bool chats;
+    if (!service_start(&options, &served->service, err) || !check_defaults(served, err) ||
+        !try_chat(served, &chats, err))
         return false;
     served->tokenizer = model->tokenizer;
     served->context = instance_info(model->instance)->context;
     atomic_store(&server->site.loaded, true);
     print_err("ready, serving '%.*s'; try:\n  curl http://%s/v1/%s\n", STR_ARG(served->name),
               server->endpoint.text,
-              model->chat
-                  ? "chat/completions -d '{\"messages\":[{\"role\":\"user\",\"content\":\"Hi\"}]}'"
-                  : "completions -d '{\"prompt\":\"Once upon a time\",\"max_tokens\":32}'");
+              chats ? "chat/completions -d '{\"messages\":" SAMPLE_MESSAGES "}'"
+                    : "completions -d '{\"prompt\":\"Once upon a time\",\"max_tokens\":32}'");
     return true;
 }
 

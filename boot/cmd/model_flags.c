@@ -1,6 +1,7 @@
 #include "boot/cmd/model_flags.h"
 
 #include "gguf/gguf.h"
+#include "kernels/kernels.h"
 #include "rt/platform.h"
 #include "rt/pool.h"
 #include "rt/str.h"
@@ -66,8 +67,10 @@ static bool is_later_part(Str name)
 
 static bool is_model_name(Str name)
 {
-    return str_ends_with(name, STR(".gguf")) && !str_starts_with(name, STR(".")) &&
-           !is_later_part(name);
+    Str extension = STR(".gguf");
+    return name.len > extension.len &&
+           str_equal_nocase(str_skip(name, name.len - extension.len), extension) &&
+           !str_starts_with(name, STR(".")) && !is_later_part(name);
 }
 
 /* A projector, an adapter or the like. A damaged file is not one: loading it explains the fault. */
@@ -136,5 +139,20 @@ bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
         .kernels = args_text(args, &flag_kernels),
         .split_rule = args_str(args, &flag_split_rule),
     };
-    return model_flags_path(args, mem, &out->path, err);
+    if (args_given(args, &flag_split_rule) && !out->split_rule.len)
+        return fail(err, "--split-rule needs the name of a rule");
+    /* Checked here so that the refusal is not taken for a fault of the file. */
+    const Kernels *kernels;
+    return kernels_select(out->kernels, &kernels, err) &&
+           model_flags_path(args, mem, &out->path, err);
+}
+
+void model_name_in_error(const char *path, Error *err)
+{
+    enum { MOST_PATH_BYTES = 96 };
+    Str name = str_from_c(path);
+    if (str_starts_with(str_from_c(err->text), name) && err->text[name.len] == ':')
+        return;
+    size_t cut = name.len - MIN(name.len, (size_t)MOST_PATH_BYTES);
+    error_set(err, "%s%s: %s", cut ? "..." : "", path + cut, err->text);
 }

@@ -28,4 +28,7 @@ MUST_USE bool model_flags_path(const Args *args, Arena *mem, const char **path, 
 /* -t, else the machine's default. */
 size_t model_flags_threads(const Args *args);
 
+/* Puts the model's path before the message, shortened if it would crowd the cause out. */
+void model_name_in_error(const char *path, Error *err);
+
 #endif

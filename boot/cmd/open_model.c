@@ -3,6 +3,7 @@
 #include "boot/cmd/generation_flags.h"
 #include "boot/cmd/text_file.h"
 #include "rt/format.h"
+#include "rt/str.h"
 #include "rt/version.h"
 
 static bool read_template_flags(const Args *args, Arena *mem, TextModel *out, Error *err)
@@ -16,7 +17,14 @@ static bool read_template_flags(const Args *args, Arena *mem, TextModel *out, Er
     Str source;
     if (!text_file_read(path, mem, &source, err))
         return false;
-    if (!chat_template_compile(text_without_mark(source), mem, &out->chat, err))
+    source = text_without_mark(source);
+    if (!str_trim(source).len)
+        return fail(err, "%s is empty, not a chat template", path);
+    /* tokenizer_config.json and chat_template.json would compile, and garble every prompt. */
+    Json config;
+    if (json_parse(source, mem, &config, err) && json_is(&config, JSON_OBJECT))
+        return fail(err, "%s is JSON, not Jinja; save its \"chat_template\" text to a file", path);
+    if (!chat_template_compile(source, mem, &out->chat, err))
         return fail(err, "%s: %s", path, err->text);
     return true;
 }
@@ -35,8 +43,7 @@ static bool load(const Gguf *gguf, const ModelFlags *flags, Arena *mem, TextMode
     size_t rows = instance_info(out->instance)->vocabulary;
     int32_t tokens = tokenizer_vocab_size(out->tokenizer);
     if ((size_t)tokens > rows)
-        return fail(err, "%s: the tokenizer has %d tokens, but the weights only %zu", flags->path,
-                    tokens, rows);
+        return fail(err, "the tokenizer has %d tokens, but the weights only %zu", tokens, rows);
     if (!out->chat && !chat_template_load(gguf, mem, &out->chat, &out->chat_problem))
         out->chat = NULL;
     return true;
@@ -48,6 +55,7 @@ bool open_model(const Args *args, const ModelFlags *flags, Arena *mem, TextModel
     if (!read_template_flags(args, mem, out, err) || !gguf_open(flags->path, &out->file, err))
         return false;
     if (!load(out->file, flags, mem, out, err)) {
+        model_name_in_error(flags->path, err);
         close_model(out);
         return false;
     }
@@ -55,6 +63,10 @@ bool open_model(const Args *args, const ModelFlags *flags, Arena *mem, TextModel
     print_err("engine %s, arithmetic %d: %s (%s), kernels %s, threads %zu, context %zu\n",
               ENGINE_VERSION, ARITHMETIC_VERSION, flags->path, info->architecture, info->kernels,
               info->threads, info->context);
+    if (info->context > info->trained_context)
+        print_err("warning: the context of %zu tokens is more than the %zu that the model was "
+                  "trained for; past that its output gets worse\n",
+                  info->context, info->trained_context);
     Str warning = tokenizer_warning(out->tokenizer);
     if (warning.len)
         print_err("warning: %.*s\n", STR_ARG(warning));

@@ -58,8 +58,28 @@ static bool read_text(const Args *args, const Flag *text, const Flag *file, Aren
     if (args_given(args, text) && args_given(args, file))
         return fail(err, "give only one of (%s) and (%s)", text->names, file->names);
     *out = (OptionalText){ args_given(args, text) || args_given(args, file), args_str(args, text) };
-    return !args_given(args, file) ||
-           text_file_read_trimmed(args_text(args, file), mem, &out->text, err);
+    if (!args_given(args, file))
+        return true;
+    const char *path = args_text(args, file);
+    return text_file_read_trimmed(path, mem, &out->text, err) &&
+           (out->text.len ||
+            fail(err, "%s is empty; for an empty text give (%s) ''", path, text->names));
+}
+
+/* Whichever read it second would silently get nothing. */
+static bool check_stdin_is_read_once(const Args *args, Error *err)
+{
+    bool chats = !args_given(args, &prompt) && !args_given(args, &prompt_file);
+    const char *reader = chats ? "the chat" : NULL;
+    const Flag *const files[] = { &prompt_file, &system_file, &flag_template_file };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (!str_equal_c(args_str(args, files[i]), "-"))
+            continue;
+        if (reader)
+            return fail(err, "(%s) cannot read stdin, because %s does", files[i]->names, reader);
+        reader = files[i]->names;
+    }
+    return true;
 }
 
 static bool check_raw(const Args *args, bool has_prompt, Error *err)
@@ -116,12 +136,11 @@ static bool run(const Args *args, Arena *mem, Error *err)
     OptionalText user;
     OptionalText system;
     if (!generation_flags_read(args, mem, &request, err) || !read_stops(args, mem, &request, err) ||
+        !check_stdin_is_read_once(args, err) ||
         !read_text(args, &prompt, &prompt_file, mem, &user, err) ||
         !read_text(args, &system_prompt, &system_file, mem, &system, err) ||
         (args_given(args, &raw) && !check_raw(args, user.given, err)))
         return false;
-    if (args_given(args, &prompt_file) && user.text.len == 0)
-        return fail(err, "%s is empty; -p '' gives an empty prompt", args_text(args, &prompt_file));
     request.kind = args_given(args, &raw) ? PROMPT_TEXT : PROMPT_CHAT;
     request.text = user.text;
     request.digest = args_given(args, &digest);

@@ -2,6 +2,7 @@
 #include "boot/cmd/generation_flags.h"
 #include "boot/cmd/open_model.h"
 #include "int/model/instance.h"
+#include "net/access.h"
 #include "net/api/routes.h"
 #include "net/server.h"
 #include "rt/format.h"
@@ -63,6 +64,14 @@ static bool read_listen_plan(const Args *args, ListenPlan *plan, Error *err)
     return true;
 }
 
+static bool read_origins(const Args *args, Str *out, Error *err)
+{
+    bool by_flag = args_given(args, &origins);
+    *out = by_flag ? args_str(args, &origins) : str_from_c(os_getenv("OLLAMA_ORIGINS"));
+    return access_check_origin_list(*out, err) ||
+           fail(err, "%s: %s", by_flag ? "--cors-origins" : "OLLAMA_ORIGINS", err->text);
+}
+
 /* Without the folder, ".gguf" and a split model's "-00001-of-00003". */
 static Str file_stem(const char *path)
 {
@@ -81,12 +90,15 @@ static Str file_stem(const char *path)
 /* The quick checks, so that a wrong file is refused before anything listens. */
 static bool identify_model(const Args *args, const char *path, ServerOptions *options, Error *err)
 {
-    Gguf *gguf = NULL;
-    FileInfo info;
-    bool ok = gguf_open(path, &gguf, err) && gguf_check_runnable(gguf, err) &&
-              os_path_info(path, &info, err);
+    Gguf *gguf;
+    if (!gguf_open(path, &gguf, err))
+        return false;
+    bool runnable = gguf_check_runnable(gguf, err);
     gguf_close(gguf);
-    if (!ok)
+    if (!runnable)
+        model_name_in_error(path, err);
+    FileInfo info;
+    if (!runnable || !os_path_info(path, &info, err))
         return false;
     options->created = MAX(info.modified_ns, 0) / (int64_t)NS_PER_SECOND;
     options->other_name = file_stem(path);
@@ -133,13 +145,12 @@ static bool run(const Args *args, Arena *mem, Error *err)
     ASSERT(loader);
     *loader = (Loader){ .args = args, .mem = mem };
     ServerOptions options = {
-        .origins = args_given(args, &origins) ? args_str(args, &origins)
-                                              : str_from_c(os_getenv("OLLAMA_ORIGINS")),
         .max_queue = (size_t)args_integer(args, &max_queue),
         .timeout_ns = (uint64_t)args_integer(args, &timeout) * NS_PER_SECOND,
         .ping_ns = (uint64_t)args_integer(args, &ping) * NS_PER_SECOND,
     };
     if (!read_listen_plan(args, &options.listen, err) ||
+        !read_origins(args, &options.origins, err) ||
         !generation_flags_read(args, mem, &options.defaults, err) ||
         !model_flags_read(args, mem, &loader->flags, err) ||
         !identify_model(args, loader->flags.path, &options, err) ||

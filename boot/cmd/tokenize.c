@@ -10,7 +10,8 @@
 
 static const Flag flag_file = { .names = "-f, --file",
                                 .value_name = "FILE",
-                                .help = "tokenize this file's bytes, exactly as they are" };
+                                .help =
+                                    "tokenize this file's bytes, exactly as they are; - is stdin" };
 static const Flag flag_prompt = { .names = "-p, --prompt",
                                   .value_name = "TEXT",
                                   .help = "tokenize this text; backslashes are not special" };
@@ -50,10 +51,10 @@ static bool read_stdin(Arena *mem, Str *text, Error *err)
 
 static bool read_text(const Args *args, Arena *mem, Str *text, Error *err)
 {
+    if (args_given(args, &flag_stdin) || str_equal_c(args_str(args, &flag_file), "-"))
+        return read_stdin(mem, text, err);
     if (args_given(args, &flag_file))
         return os_read_file(args_text(args, &flag_file), MAX_TEXT_BYTES, mem, text, err);
-    if (args_given(args, &flag_stdin))
-        return read_stdin(mem, text, err);
     *text = args_str(args, &flag_prompt);
     return true;
 }
@@ -72,8 +73,10 @@ static bool print_ids(Tokens tokens, Arena *mem, Error *err)
 static bool tokenize(const Args *args, const char *path, const Gguf *file, Arena *mem, Error *err)
 {
     const Tokenizer *tok;
-    if (!tokenizer_load(file, args_str(args, &flag_split_rule), mem, &tok, err))
-        return fail(err, "%s: %s", path, err->text);
+    if (!tokenizer_load(file, args_str(args, &flag_split_rule), mem, &tok, err)) {
+        model_name_in_error(path, err);
+        return false;
+    }
     if (tokenizer_warning(tok).len)
         print_err("warning: %.*s\n", STR_ARG(tokenizer_warning(tok)));
 

@@ -241,6 +241,15 @@ static bool enqueue(Service *service, Job *job, Refusal *refusal)
     return true;
 }
 
+bool service_check(const Service *service, const Request *request, Refusal *refusal)
+{
+    Arena mem = { 0 };
+    Tokens prompt;
+    bool ok = prepare_request(&service->target, request, &mem, &prompt, refusal);
+    arena_destroy(&mem);
+    return ok;
+}
+
 Job *service_submit(Service *service, const Request *request, Refusal *refusal)
 {
     Job *job = job_create(&service->target, request, refusal);

@@ -38,6 +38,9 @@ ServiceLoad service_load(Service *service);
  * job with room for all of its output, so that a reader who stalls holds up nobody. */
 MUST_USE Job *service_submit(Service *service, const Request *request, Refusal *refusal);
 
+/* The checks of service_submit alone: nothing is queued. */
+MUST_USE bool service_check(const Service *service, const Request *request, Refusal *refusal);
+
 /* The prompt's ids, and the seed in use. */
 Tokens job_prompt(const Job *job);
 uint64_t job_seed(const Job *job);

@@ -181,14 +181,19 @@ static bool join_parts(const Json *parts, size_t message, Arena *mem, Json *out,
 /* *message is a copy of the client's, and is edited. */
 static bool read_message(Json *message, size_t index, Arena *mem, ApiError *error)
 {
-    const Json *content = json_get(message, "content");
-    if (!json_is(json_get(message, "role"), JSON_STRING))
+    const Json *role = json_get(message, "role"), *content = json_get(message, "content");
+    if (!json_is(role, JSON_STRING))
         return api_refuse(error, "messages", "messages[%zu] must be an object with a string 'role'",
                           index);
     /* Ollama's key, and OpenAI's for an earlier spoken answer. A template would skip them. */
     if (json_count(json_get(message, "images")) || json_present(json_get(message, "audio")))
         return api_fail(error, HTTP_BAD_REQUEST, "messages", "unsupported_parameter",
                         "messages[%zu] has images or audio; only text is supported", index);
+    bool needs_content =
+        json_equals(role, "user") || json_equals(role, "system") || json_equals(role, "developer");
+    if (needs_content && !json_present(content))
+        return api_fail(error, HTTP_BAD_REQUEST, "messages", "missing_required_parameter",
+                        "messages[%zu] has no 'content'", index);
     if (!json_present(content) || json_is(content, JSON_STRING))
         return true;
     if (!json_is(content, JSON_ARRAY))

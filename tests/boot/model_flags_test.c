@@ -34,9 +34,9 @@ TEST(model_flags_prefer_the_flag_then_the_variable_then_the_folder)
     test_temp_file("models/a.gguf", STR(""));
     check_model("in", "models/a.gguf");
 
-    test_temp_file("models/b.gguf", STR(""));
+    test_temp_file("models/b.GGUF", STR(""));
     CHECK(!read_flags("in"));
-    CHECK_CONTAINS(err.text, "several, such as models/a.gguf and models/b.gguf");
+    CHECK_CONTAINS(err.text, "several, such as models/a.gguf and models/b.GGUF");
 
     setenv("ENGINE_MODEL", "from variable", 1);
     check_model("in", "from variable");

@@ -231,6 +231,47 @@ def run_refuses_bad_flags_and_files():
 
 
 @lib.test
+def run_refuses_files_that_would_silently_change_the_prompt():
+    config = temp_file("config", b'\xef\xbb\xbf{"chat_template": "{{ messages }}"}\r\n')
+    blank = temp_file("blank", b"\r\n")
+    for part, *arguments in [
+        ("config is JSON", "-p", "hi", "--chat-template-file", config),
+        ("blank is empty", "-p", "hi", "--chat-template-file", blank),
+        ("blank is empty", "-p", "hi", "-sysf", blank),
+        ("--split-rule needs", "-p", "hi", "--split-rule", ""),
+        ("because -f, --file does", "-f", "-", "-sysf", "-"),
+        ("because -f, --file does", "-f", "-", "--chat-template-file", "-"),
+        ("because the chat does", "-sysf", "-"),
+    ]:
+        expect_failure(part, *RUN, *arguments, stdin="hi\n")
+    assert run("-p", "hi", "-sysf", "-", stdin=b"s\n") == run("-p", "hi", "-sys", "s")
+
+
+@lib.test
+def a_model_error_names_the_file_and_keeps_its_cause():
+    for old, new, cause in [
+        (b"blk.0.attn_q", b"blk.0.attn_x", "tensor 'blk.0.attn_q.weight' is missing"),
+        (b"ggml.tokens", b"ggml.tokenz", "metadata tokenizer.ggml.tokens is missing"),
+    ]:
+        for name in ("odd.gguf", "long" * 60 + "odd.gguf"):
+            model = temp_file(name, MODEL.read_bytes().replace(old, new))
+            for command in (["run"], ["bench"], ["perplexity", "-f", TEMPLATE]):
+                expect_failure(f"odd.gguf: {cause}", *command, "-m", model)
+
+
+@lib.test
+def run_warns_of_a_context_past_the_trained_length():
+    assert "warning" not in lib.engine(*RUN, "-p", "hi", "-c", 1024).stderr
+    assert "1025 tokens is more than the 1024" in lib.engine(*RUN, "-p", "hi", "-c", 1025).stderr
+
+
+@lib.test
+def tokenize_takes_a_dash_for_stdin():
+    output = lib.engine("tokenize", "-m", MODEL, "-f", "-", input="one two").stdout
+    assert [int(word) for word in output.split()] == tokenize("one two")
+
+
+@lib.test
 def run_holds_a_conversation_with_real_weights():
     model = lib.need_model(REAL_MODEL)
     lines = "What is the capital of France?\nAnd of Italy?\n"

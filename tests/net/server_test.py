@@ -128,6 +128,24 @@ def start_up_faults_are_named(engine):
 
 
 @test
+def flags_that_cannot_work_are_named_at_start_up(engine):
+    command = [engine, "serve", "--port", 0, "-m"]
+    for part, origins in [("needs a scheme", "app://a, a.test"), ("more than one", "*://*.test")]:
+        lib.expect_refusal(part, *command, generated_model(), "--cors-origins", origins)
+    hollow = lib.TEMP / "hollow.gguf"
+    hollow.write_bytes(b"GGUF\3" + bytes(27))
+    lib.expect_refusal("hollow.gguf: this is a file without tensors", *command, hollow)
+    with serve(engine, "-l", "99999+1", ready=False) as server:
+        assert server.process.wait(HANG_SECONDS) == 1
+        assert "token id 99999" in server.log().splitlines()[-1]
+    with serve(engine, "--chat-template-kwargs", '{"messages": 1}') as server:
+        assert "chat would be refused: 'messages' cannot be" in server.log()
+        assert server.post(COMPLETIONS, **SHORT).status == 200
+    with serve(engine, "--cors-origins", "null, *.test,, app://a") as server:
+        assert "warning" not in server.log()
+
+
+@test
 def listens_on_loopback_or_where_ollama_host_says(engine):
     hosts = ["127.0.0.1", "::1"] if has_ipv6() else ["127.0.0.1"]
     with serve(engine) as server:

@@ -147,6 +147,7 @@ def bad_and_unbuilt_settings_are_refused_by_name(server):
         (CHAT, "modalities", [["text", "audio"]]),
         (CHAT, "messages", [None, [], "hi", [1], [{"content": "a"}], image]),
         (CHAT, "messages", [[{"role": "user", "content": 1}], [HELLO[0] | {"images": ["a"]}]]),
+        (CHAT, "messages", [[{"role": "user", "text": "a"}], [{"role": "system"}, *HELLO]]),
         (CHAT, "top_logprobs", [2, 21]),
         (CHAT, "continue_final_message", [True]),
         (CHAT, "add_generation_prompt", [False]),
