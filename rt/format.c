@@ -20,6 +20,7 @@ typedef struct {
     bool wide; /* l, ll and z are all 64 bits */
     size_t width;
     int precision; /* negative for none */
+    bool counted;  /* the precision is an argument, and so a Str's length */
 } Spec;
 
 static bool accept(Formatter *f, char c)
@@ -56,7 +57,9 @@ static Spec read_spec(Formatter *f)
     int64_t width = read_number(f);
     spec.left |= width < 0;
     spec.width = (size_t)(width < 0 ? -width : width);
-    spec.precision = accept(f, '.') ? read_number(f) : -1;
+    bool has_precision = accept(f, '.');
+    spec.counted = has_precision && *f->format == '*';
+    spec.precision = has_precision ? read_number(f) : -1;
     while (accept(f, 'l') || accept(f, 'z'))
         spec.wide = true;
     return spec;
@@ -109,6 +112,16 @@ static void put_integer(Formatter *f, Spec spec, char conversion)
     put_padded(f, spec, sign, str_make(text + start, sizeof text - start));
 }
 
+static Str string_argument(const char *text, Spec spec)
+{
+    if (spec.precision < 0)
+        return str_from_c(text);
+    size_t len = spec.counted ? (size_t)spec.precision : 0;
+    while (len < (size_t)spec.precision && text[len])
+        len++;
+    return str_make(text, len);
+}
+
 static void put_conversion(Formatter *f)
 {
     Spec spec = read_spec(f);
@@ -119,9 +132,7 @@ static void put_conversion(Formatter *f)
         char c = (char)va_arg(f->args, int);
         put_padded(f, spec, STR(""), str_make(&c, 1));
     } else if (conversion == 's') {
-        const char *text = va_arg(f->args, const char *);
-        Str body = spec.precision < 0 ? str_from_c(text) : str_make(text, (size_t)spec.precision);
-        put_padded(f, spec, STR(""), body);
+        put_padded(f, spec, STR(""), string_argument(va_arg(f->args, const char *), spec));
     } else {
         ASSERT(str_find_byte(STR("diuxX"), (uint8_t)conversion) != STR_NOT_FOUND);
         put_integer(f, spec, conversion);

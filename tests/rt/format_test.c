@@ -32,6 +32,11 @@ TEST(format_agrees_with_libc)
     }
 }
 
+TEST(format_stops_at_the_end_of_a_short_string)
+{
+    check_like_libc("%.40s|%.2s|%-6.4s|%.0s", str_to_c(test_arena(), STR("ab")), "abc", "abc", "a");
+}
+
 TEST(format_prints_a_str_whole)
 {
     char text[8];
