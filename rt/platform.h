@@ -170,7 +170,8 @@ typedef struct {
 } SocketWatch;
 
 /* Returns when a socket is ready, os_socket_wake has been called since the last return, a stop is
- * requested, or timeout_ns (or OS_FOREVER) has passed. May return early. */
+ * requested, or timeout_ns (or OS_FOREVER) has passed. May return early. After
+ * os_clear_stop_request it waits again, even past a SIGTERM, so that replies can be finished. */
 void os_socket_wait(SocketWatch *watches, size_t count, uint64_t timeout_ns);
 /* From any thread, once os_socket_listen has succeeded. */
 void os_socket_wake(void);

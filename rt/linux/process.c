@@ -82,6 +82,11 @@ bool os_stop_requested(void)
     return atomic_load(&stop_requested) || atomic_load(&terminating);
 }
 
+bool linux_stop_is_new(void)
+{
+    return atomic_load(&stop_requested);
+}
+
 void os_clear_stop_request(void)
 {
     atomic_store(&stop_requested, false);

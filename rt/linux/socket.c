@@ -148,7 +148,7 @@ void os_socket_wait(SocketWatch *watches, size_t count, uint64_t timeout_ns)
 
     /* Signals stay blocked from the check until ppoll lets them in, so none slips between. */
     uint64_t mask = linux_block_signals();
-    if (!os_stop_requested())
+    if (!linux_stop_is_new())
         LINUX_CALL(SYS_PPOLL, polls, count + 1, timeout_ns == OS_FOREVER ? NULL : &timeout, &mask,
                    sizeof mask);
     linux_restore_signals(mask);

@@ -86,4 +86,7 @@ void linux_error_set(Error *err, const char *action, const char *subject, long r
 uint64_t linux_block_signals(void);
 void linux_restore_signals(uint64_t mask);
 
+/* Whether a stop signal has come since the last os_clear_stop_request. */
+bool linux_stop_is_new(void);
+
 #endif

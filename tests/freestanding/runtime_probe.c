@@ -82,6 +82,19 @@ static bool wait_for_input(bool catching)
     return true;
 }
 
+/* As a server that is stopping: it has seen the signal, and waits to send its last bytes. */
+static void wait_again_after_a_signal(void)
+{
+    os_catch_stop_signals();
+    print_out("ready\n");
+    while (!os_stop_requested())
+        os_socket_wait(NULL, 0, OS_FOREVER);
+    os_clear_stop_request();
+    SocketWatch watch = { { OS_STDOUT }, .wanted = SOCKET_WRITABLE };
+    os_socket_wait(&watch, 1, OS_FOREVER);
+    print_out("writable=%d\n", watch.ready == SOCKET_WRITABLE);
+}
+
 int engine_main(size_t count, const char *const *words)
 {
     uint64_t numbers[2] = { 0 };
@@ -95,6 +108,9 @@ int engine_main(size_t count, const char *const *words)
         return !run_deep_thread(numbers[0]);
     if (str_equal_c(mode, "wait") || str_equal_c(mode, "catch"))
         return !wait_for_input(str_equal_c(mode, "catch"));
-    describe_machine();
+    if (str_equal_c(mode, "drain"))
+        wait_again_after_a_signal();
+    else
+        describe_machine();
     return 0;
 }

@@ -104,7 +104,11 @@ def runtime_idle_workers_sleep():
 
 def check_stop_signals(*launcher):
     for number in [signal.SIGINT, signal.SIGTERM]:
-        for mode, status, output in [("wait", 128 + number, ""), ("catch", 0, "stop=1\n")]:
+        for mode, status, output in [
+            ("wait", 128 + number, ""),
+            ("catch", 0, "stop=1\n"),
+            ("drain", 0, "writable=1\n"),
+        ]:
             with start(*launcher, PROBE, mode) as process:
                 pid = process.pid
                 if launcher:
