@@ -7,21 +7,18 @@
 enum { MAX_LAYERS = 1 << 12 };
 
 /* Other architectures have tensors that must not be quantized, and the mixes do not know them. */
-static const char *const architectures[] = { "llama", "qwen2", "qwen3", "gpt2" };
+static const Str architectures[] = { STR_INIT("llama"), STR_INIT("qwen2"), STR_INIT("qwen3"),
+                                     STR_INIT("gpt2") };
 
 /* These describe the input file, not the model. */
-static const char *const dropped_keys[] = {
-    "general.alignment", "general.file_type", "general.quantization_version",
-    "split.no",          "split.count",       "split.tensors.count",
+static const Str dropped_keys[] = {
+    STR_INIT("general.alignment"),
+    STR_INIT("general.file_type"),
+    STR_INIT("general.quantization_version"),
+    STR_INIT("split.no"),
+    STR_INIT("split.count"),
+    STR_INIT("split.tensors.count"),
 };
-
-static bool is_listed(Str name, const char *const *list, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (str_equal_c(name, list[i]))
-            return true;
-    return false;
-}
 
 static bool describe_model(const Gguf *input, MixModel *model, Error *err)
 {
@@ -29,7 +26,7 @@ static bool describe_model(const Gguf *input, MixModel *model, Error *err)
     if (!gguf_check_runnable(input, err) ||
         !gguf_get_string(input, "general.architecture", GGUF_REQUIRED, &architecture, err))
         return false;
-    if (!is_listed(architecture, architectures, COUNT_OF(architectures)))
+    if (!str_is_among(architecture, architectures, COUNT_OF(architectures)))
         return fail(err, "architecture %.*s is not supported", STR_ARG(architecture));
     char key[64];
     format_text(key, sizeof key, "%.*s.block_count", STR_ARG(architecture));
@@ -103,7 +100,7 @@ bool requantize_model(const Gguf *input, bool allow_quantized, const EncodeOptio
         !gguf_writer_create(&writer, err))
         return false;
     for (size_t i = 0; i < input->entry_count; i++)
-        if (!is_listed(input->entries[i].key, dropped_keys, COUNT_OF(dropped_keys)))
+        if (!str_is_among(input->entries[i].key, dropped_keys, COUNT_OF(dropped_keys)))
             gguf_put_entry(writer, &input->entries[i]);
     bool ok = encode_model(writer, &source, options, mem, err);
     gguf_writer_destroy(writer);

@@ -87,14 +87,6 @@ void buffer_printf(Buffer *buffer, const char *format, ...)
     va_end(args);
 }
 
-void buffer_drop_front(Buffer *buffer, size_t len)
-{
-    ASSERT(len <= buffer->len);
-    buffer->len -= len;
-    if (len && buffer->len)
-        memmove(buffer->ptr, buffer->ptr + len, buffer->len);
-}
-
 void buffer_clear(Buffer *buffer)
 {
     buffer->len = 0;

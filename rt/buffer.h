@@ -29,8 +29,6 @@ PRINTF_LIKE(2, 0) void buffer_vprintf(Buffer *buffer, const char *format, va_lis
 /* Appends len bytes for the caller to fill, and returns them; NULL on overflow. */
 MUST_USE uint8_t *buffer_extend(Buffer *buffer, size_t len);
 
-/* Removes the first len bytes. */
-void buffer_drop_front(Buffer *buffer, size_t len);
 /* Empties the buffer and clears the flag, keeping the storage. */
 void buffer_clear(Buffer *buffer);
 

@@ -12,10 +12,6 @@ typedef enum {
     DECIMAL_NOT_WHOLE,
 } DecimalStatus;
 
-/* Ends a sentence about the input: "is not a number", "is out of range", "is not a whole number".
- */
-const char *decimal_problem(DecimalStatus status);
-
 /* Reading. The whole text must be a sign (optional), digits with at most one point among or beside
  * them, and an exponent (optional): "7", "-0.7", "+.5", "1e-5". Digits and exponent may be of any
  * length. On failure *out is untouched. */
@@ -49,10 +45,8 @@ static inline Str decimal_str(const DecimalText *decimal)
 DecimalText decimal_from_f32(uint32_t bits);
 DecimalText decimal_from_f64(uint64_t bits);
 
-/* value / 2^fraction_bits (at most 64) as printf's "%.*f" and "%.*g" would give it, except that a
- * result of zero has no minus sign. Both are JSON numbers. decimals is 0 to DECIMAL_MAX_DIGITS;
- * digits is 1 to DECIMAL_MAX_DIGITS. */
+/* value / 2^fraction_bits (at most 64) as printf's "%.*f" would give it, except that a result of
+ * zero has no minus sign. It is a JSON number. decimals is 0 to DECIMAL_MAX_DIGITS. */
 DecimalText decimal_from_fixed(int64_t value, unsigned fraction_bits, unsigned decimals);
-DecimalText decimal_from_fixed_significant(int64_t value, unsigned fraction_bits, unsigned digits);
 
 #endif

@@ -1,26 +1,11 @@
 #include "rt/decimal.h"
 #include "rt/decimal_digits.h"
+#include "rt/str.h"
 
 /* Beyond 10^400 every format overflows, and below 10^-400 every format rounds to zero. */
 enum { POINT_LIMIT = 400 };
 /* No text is long enough for its digits to offset an exponent of this size. */
 #define EXPONENT_LIMIT ((int64_t)1 << 58)
-
-const char *decimal_problem(DecimalStatus status)
-{
-    static const char *const problems[] = {
-        [DECIMAL_OK] = "is valid",
-        [DECIMAL_MALFORMED] = "is not a number",
-        [DECIMAL_OUT_OF_RANGE] = "is out of range",
-        [DECIMAL_NOT_WHOLE] = "is not a whole number",
-    };
-    return problems[status];
-}
-
-static bool is_digit(uint8_t c)
-{
-    return c >= '0' && c <= '9';
-}
 
 /* True if the sign was a minus. */
 static bool take_sign(Str text, size_t *at)
@@ -41,7 +26,7 @@ static bool parse_exponent(Str text, size_t at, int64_t *exponent)
     at++;
     bool negative = take_sign(text, &at);
     size_t first = at;
-    for (; at < text.len && is_digit(text.ptr[at]); at++)
+    for (; at < text.len && ascii_is_digit(text.ptr[at]); at++)
         *exponent = MIN(*exponent * 10 + (text.ptr[at] - '0'), EXPONENT_LIMIT);
     if (negative)
         *exponent = -*exponent;
@@ -62,7 +47,7 @@ static bool parse(Str text, Digits *d)
             seen_point = true;
             continue;
         }
-        if (!is_digit(c))
+        if (!ascii_is_digit(c))
             break;
         seen_digit = true;
         if (c == '0' && d->count == 0) {

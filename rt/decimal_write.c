@@ -21,12 +21,12 @@ static void put_positional(DecimalText *out, const Digits *d, int whole, int dec
         put(out, '0' + digits_at(d, whole + i));
 }
 
-/* All of d's digits, with an exponent if it is below 1e-4 or has over max_whole whole digits. */
-static void put_general(DecimalText *out, const Digits *d, int max_whole, int min_decimals)
+/* All of d's digits, with an exponent if it is below 1e-4 or has over 16 whole digits. */
+static void put_general(DecimalText *out, const Digits *d)
 {
     int exponent = d->point - 1;
-    if (exponent >= -4 && exponent < max_whole) {
-        put_positional(out, d, d->point, MAX(d->count - d->point, min_decimals));
+    if (exponent >= -4 && exponent < 16) {
+        put_positional(out, d, d->point, MAX(d->count - d->point, 1));
         return;
     }
     put_positional(out, d, 1, d->count - 1);
@@ -78,7 +78,7 @@ static DecimalText from_float(uint64_t bits, FloatFormat format)
     DecimalText out = { 0 };
     if (negative)
         put(&out, '-');
-    put_general(&out, &d, 16, 1);
+    put_general(&out, &d);
     return out;
 }
 
@@ -116,15 +116,5 @@ DecimalText decimal_from_fixed(int64_t value, unsigned fraction_bits, unsigned d
     set_fixed(&d, value, fraction_bits);
     DecimalText out = round_and_sign(&d, d.point + (int)decimals);
     put_positional(&out, &d, d.point, (int)decimals);
-    return out;
-}
-
-DecimalText decimal_from_fixed_significant(int64_t value, unsigned fraction_bits, unsigned digits)
-{
-    ASSERT(digits >= 1 && digits <= DECIMAL_MAX_DIGITS);
-    Digits d;
-    set_fixed(&d, value, fraction_bits);
-    DecimalText out = round_and_sign(&d, (int)digits);
-    put_general(&out, &d, (int)digits, 0);
     return out;
 }

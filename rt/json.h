@@ -64,7 +64,6 @@ MUST_USE bool json_to_bool(const Json *value, bool *out);
 MUST_USE bool json_to_str(const Json *value, Str *out);
 MUST_USE bool json_to_i64(const Json *value, int64_t *out);
 MUST_USE bool json_to_u64(const Json *value, uint64_t *out);
-MUST_USE bool json_to_fixed(const Json *value, unsigned fraction_bits, int64_t *out);
 
 /* Building. Text and keys are borrowed, and under 4 GiB. */
 

@@ -88,12 +88,6 @@ bool json_to_u64(const Json *value, uint64_t *out)
     return json_is(value, JSON_NUMBER) && decimal_to_u64(json_text(value), out) == DECIMAL_OK;
 }
 
-bool json_to_fixed(const Json *value, unsigned fraction_bits, int64_t *out)
-{
-    return json_is(value, JSON_NUMBER) &&
-           decimal_to_fixed(json_text(value), fraction_bits, out) == DECIMAL_OK;
-}
-
 Json json_make_bool(bool value)
 {
     return (Json){ .type = JSON_BOOL, .boolean = value };

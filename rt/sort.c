@@ -1,6 +1,8 @@
 /* Heapsort: no input is slow, and it needs neither recursion nor scratch memory. */
 #include "rt/sort.h"
 
+#include "rt/str.h"
+
 /* Inlined into both entry points, so that sort_u64 loses the calls and the byte loops. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
@@ -58,4 +60,15 @@ static int compare_u64(const void *a, const void *b, void *context)
 void sort_u64(uint64_t *items, size_t count)
 {
     heapsort((uint8_t *)items, count, sizeof *items, compare_u64, NULL);
+}
+
+static int compare_strs(const void *a, const void *b, void *context)
+{
+    (void)context;
+    return str_compare(*(const Str *)a, *(const Str *)b);
+}
+
+void sort_strs(Str *items, size_t count)
+{
+    sort(items, count, sizeof *items, compare_strs, NULL);
 }

@@ -13,4 +13,7 @@ void sort(void *items, size_t count, size_t size, SortCompare *compare, void *co
 /* Ascending, and faster than sort. */
 void sort_u64(uint64_t *items, size_t count);
 
+/* As str_compare orders them. */
+void sort_strs(Str *items, size_t count);
+
 #endif

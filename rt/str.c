@@ -53,6 +53,14 @@ bool str_equal_nocase(Str a, Str b)
     return true;
 }
 
+bool str_is_among(Str s, const Str *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (str_equal(s, list[i]))
+            return true;
+    return false;
+}
+
 int str_compare(Str a, Str b)
 {
     size_t shared = MIN(a.len, b.len);
@@ -81,17 +89,12 @@ Str str_skip(Str s, size_t begin)
     return str_slice(s, begin, s.len);
 }
 
-static bool is_space(uint8_t c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
 Str str_trim(Str s)
 {
     size_t begin = 0, end = s.len;
-    while (begin < end && is_space(s.ptr[begin]))
+    while (begin < end && ascii_is_space(s.ptr[begin]))
         begin++;
-    while (begin < end && is_space(s.ptr[end - 1]))
+    while (begin < end && ascii_is_space(s.ptr[end - 1]))
         end--;
     return str_slice(s, begin, end);
 }

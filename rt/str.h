@@ -22,6 +22,7 @@ MUST_USE bool str_copy(Arena *mem, Str s, Str *out);
 bool str_equal(Str a, Str b);
 bool str_equal_c(Str a, const char *b);
 bool str_equal_nocase(Str a, Str b);
+bool str_is_among(Str s, const Str *list, size_t count);
 /* Negative, zero or positive, by unsigned bytes; a prefix sorts first. */
 int str_compare(Str a, Str b);
 bool str_starts_with(Str s, Str prefix);
@@ -54,6 +55,16 @@ Str str_take_until(Str *in, uint8_t separator);
 MUST_USE bool str_parse_u64(Str s, uint64_t *out);
 MUST_USE bool str_parse_i64(Str s, int64_t *out);
 MUST_USE bool str_parse_hex(Str s, uint64_t *out);
+
+static inline bool ascii_is_digit(uint8_t c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool ascii_is_space(uint8_t c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
 
 /* 0 to 15, or -1. */
 int hex_digit_value(uint8_t c);

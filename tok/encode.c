@@ -32,11 +32,6 @@ static bool encode_fragment(Encoder *enc, Str fragment)
     return false;
 }
 
-static bool is_ascii_space(uint8_t byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 static bool encode_text(Encoder *enc, Str text, bool parse_control, const uint8_t *from_template)
 {
     const Tokenizer *tok = enc->tok;
@@ -54,7 +49,7 @@ static bool encode_text(Encoder *enc, Str text, bool parse_control, const uint8_
             return false;
         encoder_emit(enc, id);
         at += tok->spellings[id].len;
-        while (tok->tokens[id].swallows_space && at < text.len && is_ascii_space(text.ptr[at]))
+        while (tok->tokens[id].swallows_space && at < text.len && ascii_is_space(text.ptr[at]))
             at++;
         start = at;
     }

@@ -29,14 +29,6 @@ static const Str ambiguous_end_spellings[] = {
 static const Str phi3_space_keepers[] = { STR_INIT("<unk>"), STR_INIT("<s>"),
                                           STR_INIT("<|endoftext|>") };
 
-static bool is_among(Str spelling, const Str *list, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (str_equal(spelling, list[i]))
-            return true;
-    return false;
-}
-
 static bool is_bracketed(Str spelling)
 {
     if (spelling.len < 3)
@@ -121,9 +113,9 @@ static void mark_ends_by_spelling(Tokenizer *tok)
         Token *token = &tok->tokens[id];
         if (!is_bracketed(spelling) || token->kind == TOKEN_PADDING)
             continue;
-        if (is_among(spelling, end_spellings, COUNT_OF(end_spellings)) ||
+        if (str_is_among(spelling, end_spellings, COUNT_OF(end_spellings)) ||
             (token->kind != TOKEN_TEXT &&
-             is_among(spelling, ambiguous_end_spellings, COUNT_OF(ambiguous_end_spellings)))) {
+             str_is_among(spelling, ambiguous_end_spellings, COUNT_OF(ambiguous_end_spellings)))) {
             token->kind = TOKEN_CONTROL;
             token->ends_generation = true;
         }
@@ -205,7 +197,7 @@ static bool mark_space_swallowers(Loader *loader)
         contains_nocase(name, STR("phi-3")))
         for (int32_t id = 0; id < tok->count; id++)
             tok->tokens[id].swallows_space =
-                !is_among(tok->spellings[id], phi3_space_keepers, COUNT_OF(phi3_space_keepers));
+                !str_is_among(tok->spellings[id], phi3_space_keepers, COUNT_OF(phi3_space_keepers));
     return true;
 }
 

@@ -114,13 +114,11 @@ static bool put_framing(GgufWriter *writer, const TokenizerFiles *files,
 /* GGUF readers stop on these without being told. */
 static bool has_end_spelling(Str text)
 {
-    static const char *const spellings[] = { "<|eot_id|>",   "<|eom_id|>",    "<|im_end|>",
-                                             "<|end|>",      "<|endoftext|>", "<|end_of_text|>",
-                                             "<end_of_turn>" };
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (str_equal_c(text, spellings[i]))
-            return true;
-    return false;
+    static const Str spellings[] = { STR_INIT("<|eot_id|>"),    STR_INIT("<|eom_id|>"),
+                                     STR_INIT("<|im_end|>"),    STR_INIT("<|end|>"),
+                                     STR_INIT("<|endoftext|>"), STR_INIT("<|end_of_text|>"),
+                                     STR_INIT("<end_of_turn>") };
+    return str_is_among(text, spellings, COUNT_OF(spellings));
 }
 
 /* generation_config.json may list more tokens that end an answer; GGUF has keys for two. */

@@ -120,19 +120,13 @@ static bool add_from_decoder(Vocabulary *vocabulary, const Json *decoder, Error 
     return true;
 }
 
-static int compare_texts(const void *a, const void *b, void *context)
-{
-    (void)context;
-    return str_compare(*(const Str *)a, *(const Str *)b);
-}
-
 static bool check_distinct(const Vocabulary *vocabulary, Error *err)
 {
     Str *texts = ARENA_ARRAY(vocabulary->mem, Str, vocabulary->size);
     if (!texts)
         return fail(err, "out of memory for %zu tokens", vocabulary->size);
     memcpy(texts, vocabulary->texts, vocabulary->size * sizeof *texts);
-    sort(texts, vocabulary->size, sizeof *texts, compare_texts, NULL);
+    sort_strs(texts, vocabulary->size);
     for (size_t i = 1; i < vocabulary->size; i++)
         if (str_equal(texts[i - 1], texts[i]))
             return fail(err, "the tokenizer gives two ids to %.*s", STR_ARG(texts[i]));

@@ -205,12 +205,6 @@ static bool read_names(OsFile directory, Buffer *text, size_t *count, Error *err
     }
 }
 
-static int compare_names(const void *a, const void *b, void *context)
-{
-    (void)context;
-    return str_compare(*(const Str *)a, *(const Str *)b);
-}
-
 bool os_list_directory(const char *path, Arena *mem, Str **names, size_t *count, Error *err)
 {
     OsFile directory;
@@ -228,6 +222,6 @@ bool os_list_directory(const char *path, Arena *mem, Str **names, size_t *count,
     Str rest = buffer_str(&text);
     for (size_t i = 0; i < *count; i++)
         (*names)[i] = str_take_until(&rest, 0);
-    sort(*names, *count, sizeof **names, compare_names, NULL);
+    sort_strs(*names, *count);
     return true;
 }

@@ -14,9 +14,8 @@ TEST(buffer_keeps_its_bytes_as_it_grows)
         buffer_append(&second, str_make(source + second.len, piece));
     }
     CHECK_BYTES(first.ptr, source, size);
-    buffer_drop_front(&second, 123);
-    CHECK_EQ(second.len, size - 123);
-    CHECK_BYTES(second.ptr, source + 123, second.len);
+    CHECK_EQ(second.len, size);
+    CHECK_BYTES(second.ptr, source, size);
 }
 
 static void check_overflows_after_five(Buffer buffer)

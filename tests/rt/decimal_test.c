@@ -143,10 +143,6 @@ TEST(decimal_writes_fixed_point_as_printf)
         DecimalText written = decimal_from_fixed(value, bits, digits);
         CHECK_STR(decimal_str(&written), expected + negative_zero);
 
-        snprintf(expected, sizeof expected, "%.*Lg", (int)digits + 1, exact);
-        written = decimal_from_fixed_significant(value, bits, digits + 1);
-        CHECK_STR(decimal_str(&written), expected);
-
         int64_t back = 0;
         written = decimal_from_fixed(value, bits, 20); /* 10^-20 < 2^-65 */
         CHECK_EQ(decimal_to_fixed(decimal_str(&written), bits, &back), DECIMAL_OK);

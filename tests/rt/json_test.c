@@ -81,7 +81,6 @@ TEST(json_accessors_check_types_and_take_null)
     int64_t number = 0;
     bool flag = false;
     CHECK(json_to_u64(json_get(&root, "seed"), &seed) && seed == UINT64_MAX);
-    CHECK(json_to_fixed(json_get(&root, "t"), 16, &number) && number == 1 << 15);
     CHECK(!json_to_i64(json_get(&root, "t"), &number) && !json_to_i64(json_at(list, 1), &number));
     CHECK(json_to_bool(json_at(list, 0), &flag) && flag);
     CHECK(json_equals(json_at(list, 1), "7") && !json_equals(json_get(&root, "t"), "0.5"));

@@ -62,20 +62,15 @@ static void emit(Lexer *lx, LexemeKind kind, Str text)
     lx->lexemes[lx->count++] = (Lexeme){ kind, lx->r->line, text };
 }
 
-static bool is_digit(uint8_t c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static bool is_name_byte(uint8_t c)
 {
-    return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+    return ascii_is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
 }
 
 static size_t skip_digits(Str text, size_t at)
 {
-    while (is_digit(byte_at(text, at)) ||
-           (byte_at(text, at) == '_' && is_digit(byte_at(text, at + 1))))
+    while (ascii_is_digit(byte_at(text, at)) ||
+           (byte_at(text, at) == '_' && ascii_is_digit(byte_at(text, at + 1))))
         at++;
     return at;
 }
@@ -85,10 +80,10 @@ static size_t lex_number(Lexer *lx)
     Str rest = rest_of(lx);
     size_t whole = skip_digits(rest, 0), len = whole;
     if (lx->source.ptr[lx->at - 1] != '.') { /* in a.0.1 these are two indices */
-        if (byte_at(rest, len) == '.' && is_digit(byte_at(rest, len + 1)))
+        if (byte_at(rest, len) == '.' && ascii_is_digit(byte_at(rest, len + 1)))
             len = skip_digits(rest, len + 1);
         size_t digit = len + 1 + (byte_at(rest, len + 1) == '+' || byte_at(rest, len + 1) == '-');
-        if ((byte_at(rest, len) | 0x20) == 'e' && is_digit(byte_at(rest, digit)))
+        if ((byte_at(rest, len) | 0x20) == 'e' && ascii_is_digit(byte_at(rest, digit)))
             len = skip_digits(rest, digit);
     }
     Text number = text_unmarked(str_slice(rest, 0, len));
@@ -169,7 +164,7 @@ static void lex_code(Lexer *lx, bool is_print)
             return;
         }
         uint8_t c = lx->source.ptr[lx->at];
-        if (is_digit(c))
+        if (ascii_is_digit(c))
             advance(lx, lex_number(lx));
         else if (is_name_byte(c))
             advance(lx, lex_name(lx));
