@@ -4,6 +4,8 @@
  * the space survives shows whether the template trims content. */
 #define CONTINUE_TAG "CONTINUE_FINAL_MESSAGE_TAG"
 
+enum { MAX_KEYWORDS = 256 }; /* a scope is a list, so binding many would take quadratic time */
+
 #define refuse(r, ...) render_stop(r, CHAT_BAD_REQUEST, __VA_ARGS__)
 
 /* NULL unless the value is a dict with such a member. */
@@ -151,6 +153,9 @@ static bool check_shape(Render *r, const ChatRequest *request)
     if (json_present(request->keywords) && !json_is(request->keywords, JSON_OBJECT))
         return refuse(r, "template arguments must be an object, not %s",
                       json_type_name(request->keywords));
+    if (json_count(request->keywords) > MAX_KEYWORDS)
+        return refuse(r, "there are %zu template arguments, and the limit is %d",
+                      json_count(request->keywords), MAX_KEYWORDS);
     return true;
 }
 

@@ -95,6 +95,21 @@ TEST(template_work_and_output_are_bounded)
     must_fail("{{ [1] * 2 ** 62 }}", &request, CHAT_TOO_LARGE, "too many steps");
 }
 
+TEST(template_arguments_are_bounded)
+{
+    ChatRequest request = request_of("[]");
+    Json keywords = json_make_object();
+    request.keywords = &keywords;
+    for (int i = 0; i <= 256; i++) {
+        if (i == 256)
+            CHECK_STR(must_render(must_compile("{{ k255 }}"), &request).text, "True");
+        Buffer key = buffer_make(test_arena(), SIZE_MAX);
+        buffer_printf(&key, "k%d", i);
+        CHECK(json_set(&keywords, buffer_str(&key), json_make_bool(true), test_arena()));
+    }
+    must_fail("", &request, CHAT_BAD_REQUEST, "257 template arguments, and the limit is 256");
+}
+
 TEST(template_gathers_text_in_linear_space)
 {
     ChatRequest request = request_of("[]");
