@@ -3,6 +3,7 @@
 #include "int/cache/kv_cache.h"
 #include "int/model/forward.h"
 #include "int/model/load.h"
+#include "kernels/self_test.h"
 #include "rt/platform.h"
 
 enum {
@@ -98,6 +99,7 @@ static bool start(Instance *instance, const InstanceOptions *options, Error *err
 {
     const Kernels *kernels;
     if (!kernels_select(options->kernels, &kernels, err) ||
+        (kernels != &kernels_scalar && !kernels_self_test(kernels, err)) ||
         !model_plan(instance->gguf, &instance->small, &instance->model, err))
         return false;
     const Model *model = instance->model;
