@@ -4,7 +4,11 @@
 
 #include "rt/arena.h"
 
-/* The bytes as they are, from stdin if the path is "-". UTF-16 is refused by name. */
+/* The bytes as they are, from stdin if the path is "-". More than `limit` is an error. */
+MUST_USE bool text_file_read_bytes(const char *path, size_t limit, Arena *mem, Str *out,
+                                   Error *err);
+
+/* The same, but UTF-16 is refused by name. */
 MUST_USE bool text_file_read(const char *path, Arena *mem, Str *out, Error *err);
 
 /* The same, less what an editor adds unasked: a byte order mark and one final line ending. */

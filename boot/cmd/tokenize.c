@@ -1,5 +1,6 @@
 /* The tokenize command: text in, token ids out. */
 #include "boot/cmd/model_flags.h"
+#include "boot/cmd/text_file.h"
 #include "rt/format.h"
 #include "rt/platform.h"
 #include "rt/str.h"
@@ -32,29 +33,11 @@ static const Flag *const flags[] = { &flag_model,      &flag_file,       &flag_p
                                      &flag_stdin,      &flag_no_bos,     &flag_no_parse,
                                      &flag_show_count, &flag_split_rule, NULL };
 
-static bool read_stdin(Arena *mem, Str *text, Error *err)
-{
-    size_t room = MAX_TEXT_BYTES + 1;
-    uint8_t *bytes = ARENA_ARRAY(mem, uint8_t, room);
-    if (!bytes)
-        return fail(err, "no room to read standard input");
-    for (size_t len = 0, got = 0; len < room; len += got) {
-        if (!os_read_stdin(bytes + len, room - len, &got, err))
-            return false;
-        if (got == 0) {
-            *text = str_make(bytes, len);
-            return true;
-        }
-    }
-    return fail(err, "standard input has more than %zu bytes", MAX_TEXT_BYTES);
-}
-
 static bool read_text(const Args *args, Arena *mem, Str *text, Error *err)
 {
-    if (args_given(args, &flag_stdin) || str_equal_c(args_str(args, &flag_file), "-"))
-        return read_stdin(mem, text, err);
-    if (args_given(args, &flag_file))
-        return os_read_file(args_text(args, &flag_file), MAX_TEXT_BYTES, mem, text, err);
+    const char *path = args_given(args, &flag_stdin) ? "-" : args_text(args, &flag_file);
+    if (path)
+        return text_file_read_bytes(path, MAX_TEXT_BYTES, mem, text, err);
     *text = args_str(args, &flag_prompt);
     return true;
 }

@@ -170,11 +170,6 @@ Tokens job_prompt(const Job *job)
     return (Tokens){ job->sequence, job->summary.prompt_tokens };
 }
 
-uint64_t job_seed(const Job *job)
-{
-    return job->summary.seed;
-}
-
 bool job_poll(Job *job, JobEvent *event)
 {
     bool ended = atomic_load(&job->ended); /* first: once it is set, `published` is final */

@@ -41,9 +41,8 @@ MUST_USE Job *service_submit(Service *service, const Request *request, Refusal *
 /* The checks of service_submit alone: nothing is queued. */
 MUST_USE bool service_check(const Service *service, const Request *request, Refusal *refusal);
 
-/* The prompt's ids, and the seed in use. */
+/* The prompt's ids. */
 Tokens job_prompt(const Job *job);
-uint64_t job_seed(const Job *job);
 
 /* Takes the next event, or returns false at once if there is none yet or the last was taken. */
 MUST_USE bool job_poll(Job *job, JobEvent *event);

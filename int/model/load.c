@@ -1,7 +1,5 @@
 #include "int/model/load.h"
 
-#include <stdatomic.h>
-
 #include "kernels/pack.h"
 #include "rt/platform.h"
 
@@ -15,12 +13,13 @@ typedef struct {
     const Gguf *gguf;
     const MatrixSource *source;
     size_t first, end; /* rows of the matrix, whole panels but for its last */
+    bool failed;
+    Error err;
 } LoadTask;
 
 typedef struct {
     LoadTask *tasks;
-    _Atomic bool failed;
-    Error *err;
+    _Atomic size_t some_failure; /* the index of a task that failed, or SIZE_MAX */
 } Load;
 
 static size_t row_bytes(const MatrixSource *source)
@@ -48,14 +47,18 @@ static bool pack_rows(const LoadTask *task, Error *err)
     return true;
 }
 
+/* Only tasks after a failed one are skipped, so the first failure is the same whatever the
+ * threads do. */
 static void load_task(void *context, size_t index, size_t worker)
 {
     (void)worker;
     Load *load = context;
-    Error err;
-    if (!load->failed && !pack_rows(&load->tasks[index], &err) &&
-        !atomic_exchange(&load->failed, true))
-        *load->err = err;
+    LoadTask *task = &load->tasks[index];
+    if (index > load->some_failure)
+        return;
+    task->failed = !pack_rows(task, &task->err);
+    if (task->failed)
+        load->some_failure = index;
 }
 
 /* Counts the tasks, and with an array also writes them. */
@@ -67,7 +70,8 @@ static size_t list_tasks(const Model *model, const Gguf *gguf, LoadTask *tasks)
                step = round_up(TASK_BYTES / row_bytes(source), PANEL_ROWS);
         for (size_t first = 0; first < rows; first += step, count++) {
             if (tasks)
-                tasks[count] = (LoadTask){ gguf, source, first, MIN(first + step, rows) };
+                tasks[count] =
+                    (LoadTask){ gguf, source, first, MIN(first + step, rows), .failed = false };
         }
     }
     return count;
@@ -86,10 +90,14 @@ bool model_load(Model *model, const Gguf *gguf, Pool *pool, uint8_t *memory, Err
     Arena mem;
     if (!arena_create(&mem, count * sizeof(LoadTask) + ARENA_BLOCK_OVERHEAD, err))
         return false;
-    Load load = { .tasks = ARENA_ARRAY(&mem, LoadTask, count), .err = err };
+    Load load = { .tasks = ARENA_ARRAY(&mem, LoadTask, count), .some_failure = SIZE_MAX };
     ASSERT(load.tasks);
     list_tasks(model, gguf, load.tasks);
     pool_for(pool, count, load_task, &load);
+    for (size_t i = count; i-- > 0;) {
+        if (load.tasks[i].failed)
+            *err = load.tasks[i].err;
+    }
     arena_destroy(&mem);
-    return !load.failed && gguf_check_unchanged(gguf, err);
+    return load.some_failure == SIZE_MAX && gguf_check_unchanged(gguf, err);
 }

@@ -1,6 +1,7 @@
 /* Threads by clone. Each has one mapping: a guard, the stack, and its OsThread at the top. */
 #include <stdatomic.h>
 
+#include "rt/linux/start.h"
 #include "rt/linux/syscall.h"
 #include "rt/platform.h"
 
@@ -25,7 +26,6 @@ struct OsThread {
     _Alignas(16) void (*run)(void *context);
     void *context;
     _Atomic uint32_t alive; /* the kernel clears it, once the stack is no longer in use */
-    uint8_t *mapping;
 };
 
 long linux_clone(long flags, OsThread *stack, _Atomic uint32_t *cleared_at_exit);
@@ -46,21 +46,35 @@ __asm__(".pushsection .text\n"
         "    syscall\n"
         ".popsection");
 
-OsThread *os_thread_start(void (*run)(void *context), void *context)
+void *linux_reserve_stack(void)
 {
     uint8_t *mapping = os_reserve(MAPPING_SIZE);
-    if (!mapping)
+    if (mapping && LINUX_CALL(SYS_MPROTECT, mapping, GUARD_SIZE, PROT_NONE) == 0)
+        return mapping + MAPPING_SIZE;
+    if (mapping)
+        os_release(mapping, MAPPING_SIZE);
+    return NULL;
+}
+
+static void release_stack(OsThread *thread)
+{
+    os_release((uint8_t *)(thread + 1) - MAPPING_SIZE, MAPPING_SIZE);
+}
+
+OsThread *os_thread_start(void (*run)(void *context), void *context)
+{
+    OsThread *top = linux_reserve_stack();
+    if (!top)
         return NULL;
-    OsThread *thread = (OsThread *)(void *)(mapping + MAPPING_SIZE) - 1;
-    *thread = (OsThread){ .run = run, .context = context, .alive = 1, .mapping = mapping };
+    OsThread *thread = top - 1;
+    *thread = (OsThread){ .run = run, .context = context, .alive = 1 };
 
     uint64_t mask = linux_block_signals(); /* the thread inherits this */
-    bool started = LINUX_CALL(SYS_MPROTECT, mapping, GUARD_SIZE, PROT_NONE) == 0 &&
-                   linux_clone(THREAD_FLAGS, thread, &thread->alive) > 0;
+    bool started = linux_clone(THREAD_FLAGS, thread, &thread->alive) > 0;
     linux_restore_signals(mask);
     if (started)
         return thread;
-    os_release(mapping, MAPPING_SIZE);
+    release_stack(thread);
     return NULL;
 }
 
@@ -69,5 +83,5 @@ void os_thread_join(OsThread *thread)
     /* The kernel's wake-up does not reach a private futex. */
     while (atomic_load(&thread->alive))
         LINUX_CALL(SYS_FUTEX, &thread->alive, FUTEX_WAIT_SHARED, 1);
-    os_release(thread->mapping, MAPPING_SIZE);
+    release_stack(thread);
 }

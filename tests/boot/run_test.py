@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+import socket
 import subprocess
 
 import sampling_reference
@@ -263,6 +264,22 @@ def a_model_error_names_the_file_and_keeps_its_cause():
 def run_warns_of_a_context_past_the_trained_length():
     assert "warning" not in lib.engine(*RUN, "-p", "hi", "-c", 1024).stderr
     assert "1025 tokens is more than the 1024" in lib.engine(*RUN, "-p", "hi", "-c", 1025).stderr
+
+
+@lib.test
+def run_reads_a_prompt_from_a_socket_on_stdin():
+    theirs, ours = socket.socketpair()
+    with theirs, ours:
+        ours.sendall(b"one two")
+        ours.shutdown(socket.SHUT_WR)
+        result = lib.engine(*RUN, "--raw", "-f", "-", stdin=theirs)
+    assert result.stdout == lib.engine(*RUN, "--raw", "-p", "one two").stdout
+
+
+@lib.test
+def run_needs_nothing_of_the_stack_limit():
+    result = lib.run("sh", "-c", 'ulimit -s 64 && exec "$@"', "sh", lib.ENGINE, *RUN, "-p", "hi")
+    assert result.stdout == lib.engine(*RUN, "-p", "hi").stdout
 
 
 @lib.test
