@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import runpy
 import shutil
 import sys
