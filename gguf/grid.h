@@ -1,4 +1,8 @@
-/* Fits an evenly spaced grid to the 16 or 32 weights that share a scale. */
+/* Fits an evenly spaced grid to the 16 or 32 weights that share a scale.
+ *
+ * The searches have ggml's objectives and its starting points, so nearly every code comes out as
+ * llama-quantize has it. A lower squared error is no safe substitute: which way the roundings fall
+ * can move a model's perplexity by several percent. */
 #ifndef GGUF_GRID_H
 #define GGUF_GRID_H
 
@@ -11,32 +15,23 @@ typedef struct {
     int64_t step, offset;
 } Grid;
 
-typedef enum { OFFSET_NONE, OFFSET_NOT_POSITIVE, OFFSET_ANY } OffsetRule;
-
 typedef struct {
-    size_t count; /* 16 or 32 */
+    const int32_t *values; /* within +-2^GROUP_VALUE_BITS */
+    size_t count;
     int16_t lowest_level, highest_level;
-    OffsetRule offset_rule;
-    int32_t greatest, peak; /* the peak is the value farthest from zero */
-
-    /* The values are about base + (x << shift), so that the search runs on 16-bit lanes. */
-    int32_t base;
-    int shift;
-    int16_t x[GROUP_MAX], weight[GROUP_MAX];
-    int32_t sum_w, sum_wx;
+    int32_t least, greatest;
+    int32_t peak; /* the first of the values farthest from zero */
 } Group;
 
-/* |values| <= 2^GROUP_VALUE_BITS. The first four fields of *group are set by the caller.
- * Levels lie in -32..31, or in -127..127 for a group of 32 without an offset. */
-void group_load(Group *group, const int32_t *values);
+Group group_make(const int32_t *values, size_t count, int lowest_level, int highest_level);
 
-/* The weighted squared error, less a constant, when each value takes its nearest level. */
-Int128 grid_error(const Group *group, Grid grid);
-
-/* The nearest level of each value, plus zero_point. */
+/* The nearest level of each value, plus zero_point. Ties go upward. */
 void grid_encode(const Group *group, Grid grid, uint8_t zero_point, uint8_t *codes);
 
-/* The grid of least error among a dozen or so trials. */
-Grid grid_search(const Group *group);
+/* Q6_K's: 16 values and levels from -32 to 31, with no offset. */
+Grid grid_search_centred(const Group *group);
+
+/* Q4_K's and Q5_K's: 32 values and levels from 0 to 15 or 31. The offset is not positive. */
+Grid grid_search_with_offset(const Group *group);
 
 #endif

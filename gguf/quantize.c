@@ -8,16 +8,16 @@
 enum {
     /* Far below binary16's least value, 2^-24, yet that value stays within 2^41 in grid units. */
     LEAST_UNIT = -48,
-    MAX_SUB = 63,        /* of Q4_K and Q5_K */
-    Q6_K_PEAK_SUB = 120, /* short of 127, to leave the largest sub-scale room to search */
+    MAX_SUB = 63, /* of Q4_K and Q5_K */
     F16_SIGN = 0x8000,
-    F16_COARSE = 128, /* patterns below this have fewer than eight significant bits */
+    F16_COARSE = 8, /* patterns below this have fewer than four significant bits */
 };
 
 /* A block's weights as integers. */
 typedef struct {
     const GgufTypeInfo *info;
     int unit; /* a weight is its value times 2^unit */
+    int32_t values[BLOCK_MAX_VALUES];
     size_t group_count;
     Group groups[BLOCK_MAX_VALUES / BLOCK_SUB_VALUES];
 } Weights;
@@ -37,21 +37,15 @@ static bool load_weights(GgufType type, const uint32_t *f32_bits, Weights *weigh
     size_t count = type == GGUF_Q6_K ? BLOCK_SUB_VALUES : GROUP_MAX;
     weights->group_count = info->block_values / count;
     for (size_t g = 0; g < weights->group_count; g++) {
-        int32_t values[GROUP_MAX];
+        int32_t *values = weights->values + g * count;
         for (size_t i = 0; i < count; i++) {
             Dyadic x = ieee_decode(IEEE_F32, f32_bits[g * count + i]);
             int shift = MIN(weights->unit + spare_bits - x.exponent, 62);
             values[i] = (int32_t)round_shift((int64_t)x.mantissa * (1 << spare_bits), shift);
         }
-        Group *group = &weights->groups[g];
-        group->count = count;
         /* Kernels that negate a Q8_0 code cannot take -128. */
-        group->lowest_level = (int16_t)MAX(-info->zero_point, -INT8_MAX);
-        group->highest_level = (int16_t)((1 << info->code_bits) - 1 - info->zero_point);
-        group->offset_rule = !info->has_min             ? OFFSET_NONE
-                             : weights->group_count > 1 ? OFFSET_NOT_POSITIVE
-                                                        : OFFSET_ANY;
-        group_load(group, values);
+        weights->groups[g] = group_make(values, count, MAX(-info->zero_point, -INT8_MAX),
+                                        (1 << info->code_bits) - 1 - info->zero_point);
     }
     return true;
 }
@@ -67,12 +61,27 @@ static uint16_t to_f16(const Weights *weights, int64_t value)
     return (uint16_t)ieee_encode(IEEE_F16, value, weights->unit - GRID_FRACTION_BITS);
 }
 
-/* Rounds away from zero, so that the codes or sub-scales can still reach the largest weight. */
-static uint16_t to_f16_outward(const Weights *weights, int64_t value)
+/* Stores the scale of which `whole` is `parts` times, and returns the whole to measure by. That
+ * stays as it was unless binary16 is too coarse; the scale is then rounded away from zero, so that
+ * the codes can still reach the largest weight. */
+static int64_t store_scale(const Weights *weights, int64_t whole, int parts, uint16_t *bits)
 {
-    uint16_t bits = to_f16(weights, value);
-    return (uint16_t)(bits + (ieee_is_finite(IEEE_F16, bits) &&
-                              magnitude(from_f16(weights, bits)) < magnitude(value)));
+    *bits = to_f16(weights, whole / parts);
+    if (ieee_abs(IEEE_F16, *bits) >= F16_COARSE)
+        return whole;
+    if (magnitude(from_f16(weights, *bits)) < magnitude(whole / parts))
+        ++*bits;
+    return from_f16(weights, *bits) * parts;
+}
+
+/* The whole number nearest to parts * value / whole, but no nearer to zero than `least`:
+ * a sub-scale of 0 would flatten its group. */
+static int nearest_share(int64_t value, int64_t whole, int parts, int least)
+{
+    int64_t size = (int64_t)magnitude(whole);
+    int64_t share = whole ? (2 * (int64_t)magnitude(value * parts) + size) / (2 * size) : 0;
+    share = MAX(share, least);
+    return (int)((value < 0) ^ (whole < 0) ^ (parts < 0) ? -share : share);
 }
 
 static bool scales_are_finite(const Block *block)
@@ -80,110 +89,72 @@ static bool scales_are_finite(const Block *block)
     return ieee_is_finite(IEEE_F16, block->scale_f16) && ieee_is_finite(IEEE_F16, block->min_f16);
 }
 
+/* No search: the grid's ends are the least and greatest values, or its far end is the peak. */
 static bool quantize_small(const Weights *weights, Block *block)
 {
+    ASSERT(weights->group_count == 1);
     const Group *group = &weights->groups[0];
-    Grid grid = grid_search(group);
-    block->scale_f16 = to_f16(weights, grid.step);
-    if (ieee_abs(IEEE_F16, block->scale_f16) < F16_COARSE)
-        block->scale_f16 = to_f16_outward(weights, grid.step);
-    block->min_f16 = to_f16(weights, grid.offset);
-    if (!scales_are_finite(block))
-        return false;
-    grid = (Grid){ from_f16(weights, block->scale_f16), from_f16(weights, block->min_f16) };
-    grid_encode(group, grid, weights->info->zero_point, block->code);
-    return true;
-}
-
-/* The whole number nearest to value / unit and its neighbours, kept to 0..MAX_SUB. */
-static void subs_near(int64_t value, int64_t unit, int *first, int *last)
-{
-    int64_t nearest = unit ? (value + unit / 2) / unit : 0;
-    nearest = MAX(MIN(nearest, MAX_SUB), 0);
-    *first = MAX((int)nearest - 1, 0);
-    *last = MIN((int)nearest + 1, MAX_SUB);
-}
-
-/* Group g's grid is (scale * sub_scale, -dmin * sub_min): try the pairs around the ideal. */
-static void choose_subs(const Group *group, size_t g, Grid ideal, int64_t scale, int64_t dmin,
-                        Block *block)
-{
-    int first_scale, last_scale, first_min, last_min;
-    subs_near(ideal.step, scale, &first_scale, &last_scale);
-    subs_near(-ideal.offset, dmin, &first_min, &last_min);
-    int best_scale = -1, best_min = 0;
-    Int128 least = 0;
-    for (int sub_scale = first_scale; sub_scale <= last_scale; sub_scale++) {
-        for (int sub_min = first_min; sub_min <= last_min; sub_min++) {
-            Int128 error = grid_error(group, (Grid){ scale * sub_scale, -dmin * sub_min });
-            if (best_scale < 0 || error < least) {
-                least = error;
-                best_scale = sub_scale;
-                best_min = sub_min;
-            }
-        }
+    int64_t one = 1 << GRID_FRACTION_BITS, span = group->peak * one, offset = 0;
+    int steps = group->lowest_level;
+    if (weights->info->has_min) {
+        offset = group->least * one;
+        span = group->greatest * one - offset;
+        steps = group->highest_level;
+    } else if (-group->lowest_level == group->highest_level) {
+        span = (int64_t)magnitude(span);
+        steps = group->highest_level;
     }
-    block->sub_scale[2 * g] = block->sub_scale[2 * g + 1] = (int8_t)best_scale;
-    block->sub_min[2 * g] = block->sub_min[2 * g + 1] = (uint8_t)best_min;
-    grid_encode(group, (Grid){ scale * best_scale, -dmin * best_min }, 0,
-                block->code + g * GROUP_MAX);
+    span = store_scale(weights, span, steps, &block->scale_f16);
+    block->min_f16 = to_f16(weights, offset);
+    grid_encode(group, (Grid){ span / steps, offset }, weights->info->zero_point, block->code);
+    return scales_are_finite(block);
 }
 
+/* Group g's grid is (scale * sub_scale, -dmin * sub_min). */
 static bool quantize_k(const Weights *weights, Block *block)
 {
     Grid ideal[BLOCK_MAX_VALUES / GROUP_MAX];
-    int64_t widest = 0, lowest = 0;
+    int64_t widest = 0, deepest = 0;
     for (size_t g = 0; g < COUNT_OF(ideal); g++) {
-        ideal[g] = grid_search(&weights->groups[g]);
+        ideal[g] = grid_search_with_offset(&weights->groups[g]);
         widest = MAX(widest, ideal[g].step);
-        lowest = MIN(lowest, ideal[g].offset);
+        deepest = MAX(deepest, -ideal[g].offset);
     }
-    uint16_t dmin_f16 = to_f16_outward(weights, -lowest / MAX_SUB);
-    block->scale_f16 = to_f16_outward(weights, widest / MAX_SUB);
-    block->min_f16 = dmin_f16 ^ F16_SIGN;
+    widest = store_scale(weights, widest, MAX_SUB, &block->scale_f16);
+    deepest = store_scale(weights, deepest, MAX_SUB, &block->min_f16);
+    block->min_f16 ^= F16_SIGN;
     if (!scales_are_finite(block))
         return false;
-    int64_t scale = from_f16(weights, block->scale_f16), dmin = from_f16(weights, dmin_f16);
-    for (size_t g = 0; g < COUNT_OF(ideal); g++)
-        choose_subs(&weights->groups[g], g, ideal[g], scale, dmin, block);
+    int64_t scale = from_f16(weights, block->scale_f16), min = from_f16(weights, block->min_f16);
+    for (size_t g = 0; g < COUNT_OF(ideal); g++) {
+        int sub_scale = nearest_share(MAX(ideal[g].step, 0), widest, MAX_SUB, 1);
+        int sub_min = nearest_share(MAX(-ideal[g].offset, 0), deepest, MAX_SUB, 0);
+        block->sub_scale[2 * g] = block->sub_scale[2 * g + 1] = (int8_t)sub_scale;
+        block->sub_min[2 * g] = block->sub_min[2 * g + 1] = (uint8_t)sub_min;
+        grid_encode(&weights->groups[g], (Grid){ scale * sub_scale, min * sub_min }, 0,
+                    block->code + g * GROUP_MAX);
+    }
     return true;
 }
 
-/* Sub-scales are few, so this tries all that put the peak on a level from about -33 to -27. */
-static int choose_signed_sub(const Group *group, int64_t scale)
-{
-    int64_t peak = (int64_t)group->peak * (1 << GRID_FRACTION_BITS);
-    int sign = peak > 0 ? -1 : 1;
-    int centre = scale ? (int)(peak * sign / (scale * group->lowest_level)) : 0;
-    int best = 0;
-    Int128 least = 0;
-    for (int sub = MAX(centre - centre / 32, 1); sub <= MIN(centre + centre / 6 + 1, INT8_MAX);
-         sub++) {
-        Int128 error = grid_error(group, (Grid){ scale * sub * sign, 0 });
-        if (error < least) {
-            least = error;
-            best = sub * sign;
-        }
-    }
-    return best;
-}
-
+/* The widest step gets the sub-scale -128. */
 static bool quantize_q6_k(const Weights *weights, Block *block)
 {
-    int64_t peak = 0;
-    for (size_t g = 0; g < weights->group_count; g++)
-        peak = MAX(peak, (int64_t)magnitude(weights->groups[g].peak));
-    int64_t peak_steps = (int64_t)weights->info->zero_point * Q6_K_PEAK_SUB;
-    block->scale_f16 = to_f16_outward(weights, (peak << GRID_FRACTION_BITS) / peak_steps);
+    int64_t steps[COUNT_OF(weights->groups)], widest = 0;
+    for (size_t g = 0; g < COUNT_OF(steps); g++) {
+        steps[g] = grid_search_centred(&weights->groups[g]).step;
+        widest = magnitude(steps[g]) > magnitude(widest) ? steps[g] : widest;
+    }
+    widest = store_scale(weights, widest, INT8_MIN, &block->scale_f16);
     block->min_f16 = 0;
     if (!scales_are_finite(block))
         return false;
     int64_t scale = from_f16(weights, block->scale_f16);
-    for (size_t g = 0; g < weights->group_count; g++) {
-        int sub = choose_signed_sub(&weights->groups[g], scale);
-        block->sub_scale[g] = (int8_t)sub;
-        grid_encode(&weights->groups[g], (Grid){ scale * sub, 0 }, weights->info->zero_point,
-                    block->code + g * BLOCK_SUB_VALUES);
+    for (size_t g = 0; g < COUNT_OF(steps); g++) {
+        int sub = nearest_share(steps[g], widest, INT8_MIN, 1);
+        block->sub_scale[g] = (int8_t)MIN(sub, INT8_MAX);
+        grid_encode(&weights->groups[g], (Grid){ scale * block->sub_scale[g], 0 },
+                    weights->info->zero_point, block->code + g * BLOCK_SUB_VALUES);
     }
     return true;
 }

@@ -101,19 +101,20 @@ def check_mix(mix: str):
     assert labels[0] == labels[1]
     expected, actual = map(read_tensors, files)
     assert expected.keys() == actual.keys()
-    squares = {}
+    totals = {}
     for name, tensor in expected.items():
         assert actual[name].tensor_type == tensor.tensor_type, name
-        errors = [((values(t) - original[name].data) ** 2).sum() for t in (actual[name], tensor)]
-        squares[tensor.tensor_type.name] = squares.get(tensor.tensor_type.name, 0) + np.array(
-            errors
-        )
-    for kind, (our_error, their_error) in squares.items():
-        assert our_error <= their_error, f"{kind}: {our_error} against {their_error}"
+        both = values(actual[name]), values(tensor)
+        errors = [((weights - original[name].data) ** 2).sum() for weights in both]
+        figures = np.array([*errors, (both[0] == both[1]).sum(), both[0].size])
+        totals[tensor.tensor_type.name] = totals.get(tensor.tensor_type.name, 0) + figures
+    for kind, (our_error, their_error, same, count) in totals.items():
+        assert our_error <= 1.01 * their_error, f"{kind}: {our_error} against {their_error}"
+        assert same >= 0.85 * count, f"{kind}: only {same} of {count} weights are the same"
 
 
 for mix in MIXES:
-    lib.run_test(f"gguf_{mix}_has_llama_quantize_types_and_no_more_error", check_mix, mix)
+    lib.run_test(f"gguf_{mix}_has_llama_quantize_types_and_weights", check_mix, mix)
 
 
 @lib.test
@@ -136,8 +137,7 @@ def gguf_llama_cpp_runs_our_conversion_as_it_runs_its_own():
     wide = lib.TEMP / "wide.gguf"
     lib.engine("convert", lib.need_model("SmolLM2-135M-Instruct"), wide, "--type", "F16")
     results = []
-    for model in ours(wide, "Q8_0"), theirs(wide, "Q8_0"):
+    for model in ours(wide, "Q4_K_M"), theirs(wide, "Q4_K_M"):
         output = lib.run(tool, "-m", model, "-f", text, "-c", 512, "-b", 512, "--chunks", 1)
         results.append(float((output.stdout + output.stderr).split("PPL = ")[1].split()[0]))
-    # One chunk is noisy; docs/model-files.md has the figures for many.
-    assert abs(results[0] / results[1] - 1) < 0.02, results
+    assert abs(results[0] / results[1] - 1) < 0.01, results

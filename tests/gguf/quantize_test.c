@@ -7,7 +7,7 @@
 
 enum { COUNT = 64 * BLOCK_MAX_VALUES };
 
-/* The most RMS error allowed on normal weights, relative to their deviation: llama.cpp's own. */
+/* llama.cpp's RMS error on normal weights, relative to their deviation. A sample varies by 1%. */
 static const struct {
     GgufType type;
     double bound;
@@ -69,7 +69,7 @@ TEST(gguf_quantizers_meet_their_error_bounds_at_any_scale)
     for (size_t d = 0; d < COUNT_OF(deviations); d++) {
         fill_normal(0, deviations[d]);
         for (size_t t = 0; t < COUNT_OF(types); t++)
-            check_error(types[t].type, types[t].bound * deviations[d]);
+            check_error(types[t].type, 1.03 * types[t].bound * deviations[d]);
     }
 }
 
@@ -87,7 +87,9 @@ TEST(gguf_quantizers_take_unusual_rows)
             fill_normal(sign * 0.37, 0);
             check_error(type, 0.001);
             fill_normal(sign * 5, 0.1);
-            check_error(type, type == GGUF_Q4_1 || type == GGUF_Q5_1 ? 0.1 * types[t].bound : 0.11);
+            double without_min = type == GGUF_Q4_0 ? 5.0 / 16 : 0.11; /* Q4_0: half a step */
+            bool has_min = type == GGUF_Q4_1 || type == GGUF_Q5_1;
+            check_error(type, has_min ? 0.11 * types[t].bound : without_min);
         }
         fill_normal(0, 0.01);
         for (size_t i = 0; i < COUNT; i += BLOCK_MAX_VALUES)
