@@ -7,9 +7,9 @@ import lib
 
 
 def save_sentencepiece(folder: Path) -> None:
-    """A tokenizer of 402 tokens, trained on one of our pages."""
+    """A tokenizer of 402 tokens, trained on a text that does not change."""
     lib.need_module("sentencepiece").SentencePieceTrainer.train(
-        input="docs/model-files.md",
+        input="LICENSE",
         model_prefix=folder / "tokenizer",
         model_type="bpe",
         vocab_size=400,

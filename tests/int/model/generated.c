@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gguf/quantize.h"
 #include "rt/fixed/ieee.h"
 #include "rt/str.h"
 
@@ -223,23 +222,61 @@ static void plan_tensors(Builder *b)
                         (uint64_t[]){ m->extra.columns, m->extra.rows });
 }
 
+static uint32_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(*state >> 32);
+}
+
+static void make_float(const Planned *tensor, size_t column, uint64_t *state, uint8_t *bytes)
+{
+    uint32_t four = next_random(state);
+    int64_t value = tensor->centre - 510;
+    for (int shift = 0; shift < 32; shift += 8)
+        value += four >> shift & 0xff;
+    bool outlier = tensor->outliers && column % tensor->outliers == tensor->outliers - 1;
+    IeeeFormat format = tensor->type == GGUF_F32   ? IEEE_F32
+                        : tensor->type == GGUF_F16 ? IEEE_F16
+                                                   : IEEE_BF16;
+    uint32_t bits = ieee_encode(format, value * 1024 + next_random(state) % 1024,
+                                tensor->exponent - 10 + (outlier ? 5 : 0));
+    memcpy(bytes, &bits, gguf_type_info(tensor->type)->block_bytes);
+}
+
+/* Random codes about a centre of zero. The quantizer is left out of it, so that the golden digests
+ * depend on the arithmetic alone. */
+static void make_block(const Planned *tensor, uint64_t *state, uint8_t *bytes)
+{
+    const GgufTypeInfo *info = gguf_type_info(tensor->type);
+    int levels = 1 << info->code_bits;
+    Block block;
+    for (size_t i = 0; i < info->block_values; i++)
+        block.code[i] = (uint8_t)(next_random(state) >> (32 - info->code_bits));
+    for (size_t i = 0; i < COUNT_OF(block.sub_scale); i++) {
+        int size = 32 + (int)(next_random(state) % 32);
+        block.sub_min[i] = (uint8_t)(i % 2 ? block.sub_min[i - 1] : size);
+        block.sub_scale[i] = (int8_t)(info->has_min ? block.sub_min[i] : i % 3 ? size : -size);
+    }
+    int64_t scale = 768 + next_random(state) % 512;
+    int exponent = tensor->exponent - 1 - info->code_bits - (info->block_values > 32 ? 5 : 0);
+    block.scale_f16 = (uint16_t)ieee_encode(IEEE_F16, scale, exponent);
+    block.min_f16 = (uint16_t)ieee_encode(IEEE_F16, scale * (1 - levels), exponent - 1);
+    block_pack(tensor->type, &block, bytes);
+}
+
 static bool write_tensor(GgufWriter *writer, const Planned *tensor, Error *err)
 {
+    const GgufTypeInfo *info = gguf_type_info(tensor->type);
     uint64_t state = str_hash(str_from_c(tensor->name));
     for (size_t row = 0; row < tensor->rows; row++) {
-        uint32_t floats[MAX_ROW];
-        uint8_t bytes[sizeof floats];
-        for (size_t i = 0; i < tensor->columns; i++) {
-            state = state * 6364136223846793005u + 1442695040888963407u;
-            int64_t value = tensor->centre - 510;
-            for (int shift = 32; shift < 64; shift += 8)
-                value += (int64_t)(state >> shift & 0xff);
-            bool outlier = tensor->outliers && i % tensor->outliers == tensor->outliers - 1;
-            floats[i] = ieee_encode(IEEE_F32, value * 1024 + (int64_t)(state >> 22 & 1023),
-                                    tensor->exponent - 10 + (outlier ? 5 : 0));
+        uint8_t bytes[MAX_ROW * sizeof(uint32_t)], *end = bytes;
+        for (size_t i = 0; i < tensor->columns; i += info->block_values, end += info->block_bytes) {
+            if (info->code_bits)
+                make_block(tensor, &state, end);
+            else
+                make_float(tensor, i, &state, end);
         }
-        ASSERT(quantize_row(tensor->type, floats, tensor->columns, bytes));
-        if (!gguf_write_data(writer, bytes, gguf_row_bytes(tensor->type, tensor->columns), err))
+        if (!gguf_write_data(writer, bytes, (size_t)(end - bytes), err))
             return false;
     }
     return true;
