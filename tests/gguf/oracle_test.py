@@ -121,7 +121,7 @@ def gguf_reads_what_llama_gguf_split_writes():
     tool = lib.need_tool("llama-gguf-split")
     expected = ours(WEIGHTS, "F32").read_bytes()
     for stem, options, parts in [("even", [], 3), ("bare", ["--no-tensor-first-split"], 4)]:
-        lib.run(tool, "--split-max-tensors", 30, *options, WEIGHTS, lib.TEMP / stem)
+        lib.run(tool, "--split-max-tensors", 20, *options, WEIGHTS, lib.TEMP / stem)
         first = lib.TEMP / f"{stem}-00001-of-0000{parts}.gguf"
         assert ours(first, "F32").read_bytes() == expected
         merged = lib.TEMP / f"{stem}.gguf"
