@@ -25,20 +25,22 @@ typedef struct {
     int32_t split_sum[GROUP_BLOCKS]; /* that as two int16: its low byte, and the rest */
 } OperandGroup;
 
-/* code = 256 * high + low. Vector kernels make these for few tokens. */
+/* code = 256 * high + low. A vector set makes these where its product needs them. The sums, over
+ * each 16 and each 32 columns, are in the form that the set starts a dot from. In an array, planes
+ * lie evenly apart, as the rows of an AMX tile must. */
 typedef struct {
     _Alignas(CACHE_LINE) int8_t low[GROUP_COLUMNS];
-    int8_t high[GROUP_COLUMNS];
-    /* Sums over each 16 and each 32 columns, in the form that the kernel set starts a dot from. */
     int32_t half_sums[2 * GROUP_BLOCKS][2];
+    int8_t high[GROUP_COLUMNS];
     int32_t block_sums[GROUP_BLOCKS][2];
+    uint8_t padding[CACHE_LINE];
 } OperandBytes;
 
 /* Groups are the outer index, as a product walks them: see operand_index. */
 typedef struct {
     size_t tokens, columns;
     OperandGroup *groups;  /* tokens x column_groups(columns) */
-    OperandBytes *bytes;   /* FEW_TOKENS x column_groups(columns) */
+    OperandBytes *bytes;   /* likewise */
     int32_t *lowest_steps; /* one per token */
 } Operand;
 

@@ -83,7 +83,8 @@ static Str probe_product(Probe *p, size_t variant)
     Matrix matrix = random_matrix(p, probed_types[variant]);
     size_t groups = column_groups(matrix.columns);
     Operand operand = { 0, matrix.columns, take(p, TOKENS * groups, sizeof(OperandGroup)),
-                        take(p, groups, sizeof(OperandBytes)), take(p, TOKENS, sizeof(int32_t)) };
+                        take(p, TOKENS * groups, sizeof(OperandBytes)),
+                        take(p, TOKENS, sizeof(int32_t)) };
     StripValues *out = take(p, 1 + TOKENS, sizeof *out);
     for (size_t many = 0; many < 2; many++) {
         operand.tokens = many ? TOKENS : 1;

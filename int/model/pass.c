@@ -36,7 +36,7 @@ static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimit
     pass->residual = carve_rows(carver, rows, spec->width);
     pass->inner = carve_rows(carver, rows, inner);
     pass->operand.groups = carve(carver, rows * column_groups(operand), sizeof(OperandGroup));
-    pass->operand.bytes = carve(carver, FEW_TOKENS * column_groups(operand), sizeof(OperandBytes));
+    pass->operand.bytes = carve(carver, rows * column_groups(operand), sizeof(OperandBytes));
     pass->operand.lowest_steps = carve(carver, rows, sizeof(int32_t));
     pass->run_starts = carve(carver, rows + 1, sizeof(size_t));
     pass->score_stride = round_up(limits.context, TILE_KEYS) + CACHE_LINE / sizeof(int32_t);

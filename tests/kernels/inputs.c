@@ -119,8 +119,7 @@ Operand input_operand(size_t tokens, size_t columns)
 {
     size_t groups = tokens * column_groups(columns);
     return (Operand){ tokens, columns, poisoned(groups * sizeof(OperandGroup)),
-                      tokens <= FEW_TOKENS ? poisoned(groups * sizeof(OperandBytes)) : NULL,
-                      poisoned(tokens * sizeof(int32_t)) };
+                      poisoned(groups * sizeof(OperandBytes)), poisoned(tokens * sizeof(int32_t)) };
 }
 
 StripValues *run_product(const Kernels *kernels, const Matrix *matrix, Value *const *tokens,
