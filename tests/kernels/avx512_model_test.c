@@ -4,7 +4,7 @@
 /* In the order of kernels/avx512/table.c. */
 #include "kernels/avx512/lanes.h"
 
-#include "kernels/avx512/byte_dot.h"
+#include "kernels/vector/quad_byte_dot.h"
 #include "kernels/vector/table.h"
 #include "tests/harness.h"
 #include "tests/kernels/twins.h"

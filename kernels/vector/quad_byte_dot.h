@@ -1,7 +1,7 @@
 /* Codes times the operand's two byte planes, by vpdpbusd. Sums are modulo 2^32.
  * Include a lanes.h that has add_quad_dot first. */
-#ifndef KERNELS_AVX512_BYTE_DOT_H
-#define KERNELS_AVX512_BYTE_DOT_H
+#ifndef KERNELS_VECTOR_QUAD_BYTE_DOT_H
+#define KERNELS_VECTOR_QUAD_BYTE_DOT_H
 
 #include "kernels/vector/lanes.h"
 
