@@ -24,6 +24,13 @@ typedef struct {
     _Alignas(CACHE_LINE) Value row[STRIP_ROWS];
 } StripValues;
 
+enum { MAX_READ_AHEAD = 2048 };
+
+typedef struct {
+    size_t streams; /* equal parts, read side by side a cache line at a time */
+    size_t ahead;   /* bytes that each prefetches ahead, up to MAX_READ_AHEAD; 0 for none */
+} ReadPattern;
+
 typedef struct {
     const char *name;
 
@@ -47,6 +54,12 @@ typedef struct {
     void (*store_head)(KvTile *tile, size_t slot, size_t head_size, const int16_t *key,
                        int key_step, const Value *value);
     void (*attend)(const Attention *attention);
+
+    /* Probes for a profile's ceilings. This one returns the words' sum; each stream is whole lines,
+     * and pattern.ahead more bytes follow the last. */
+    uint32_t (*probe_reads)(const uint32_t *words, size_t count, ReadPattern pattern);
+    /* 16-bit multiply-adds at the set's best rate. Returns how many, which differs by set. */
+    uint64_t (*probe_multiplies)(size_t rounds);
 } Kernels;
 
 extern const Kernels kernels_scalar, kernels_avx2, kernels_avx512;

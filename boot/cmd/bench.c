@@ -1,6 +1,7 @@
 #include "int/eval/bench.h"
 
 #include "boot/cmd/open_model.h"
+#include "int/eval/profile_report.h"
 #include "rt/cpu.h"
 #include "rt/format.h"
 #include "rt/platform.h"
@@ -8,7 +9,7 @@
 #include "rt/str.h"
 #include "rt/version.h"
 
-enum { RATE_DECIMALS = 2, MOST_TOKENS = 1 << 24, MOST_REPETITIONS = 10000 };
+enum { RATE_DECIMALS = 2, MOST_TOKENS = 1 << 24, MOST_REPETITIONS = 10000, MOST_PARALLEL = 256 };
 
 #define TOKENS_FLAG(its_names, its_fallback, its_help)                                             \
     {                                                                                              \
@@ -28,6 +29,30 @@ static const Flag repetitions = {
     .fallback = "5",
     .help = "timed runs of each test",
 };
+static const Flag parallel = {
+    .names = "-np, --parallel",
+    .kind = FLAG_INTEGER,
+    .value_name = "N",
+    .min = 1,
+    .max = MOST_PARALLEL,
+    .fallback = "1",
+    .help = "sequences that run together, each with -p, -n and -d tokens",
+};
+static const Flag profile = {
+    .names = "--profile",
+    .kind = FLAG_SWITCH,
+    .help = "time each operation, beside the least that this machine could take",
+};
+static const Flag no_warmup = {
+    .names = "--no-warmup",
+    .kind = FLAG_SWITCH,
+    .help = "skip the untimed run before each test",
+};
+static const Flag no_hash = {
+    .names = "--no-hash",
+    .kind = FLAG_SWITCH,
+    .help = "skip the file's SHA-256",
+};
 static const Flag json = {
     .names = "--json",
     .kind = FLAG_SWITCH,
@@ -35,8 +60,8 @@ static const Flag json = {
 };
 
 static const Flag *const flags[] = {
-    &flag_model, &flag_threads, &flag_batch,  &flag_kernels, &prefill,
-    &decode,     &depth,        &repetitions, &json,         NULL,
+    &flag_model,  &flag_threads, &flag_batch, &flag_kernels, &prefill, &decode, &depth,
+    &repetitions, &parallel,     &profile,    &no_warmup,    &no_hash, &json,   NULL,
 };
 
 typedef struct {
@@ -44,7 +69,9 @@ typedef struct {
     const InstanceInfo *info;
     BenchPlan plan;
     BenchResult prefill, decode;
-    char cpu[CPU_BRAND_SIZE], sha256[SHA256_HEX_SIZE], load[16];
+    Ceilings ceilings;
+    char sha256[SHA256_HEX_SIZE]; /* empty if skipped */
+    char cpu[CPU_BRAND_SIZE], load[16];
     uint64_t file_bytes, peak_memory;
 } Report;
 
@@ -59,14 +86,25 @@ static void print_rate(const char *name, size_t tokens, const BenchResult *resul
 
 static void print_text(const Report *report)
 {
-    print_out("model    %s\nsha256   %s\n", report->path, report->sha256);
+    const BenchPlan *plan = &report->plan;
+    print_out("model    %s\n", report->path);
+    if (report->sha256[0])
+        print_out("sha256   %s\n", report->sha256);
     print_out("cpu      %s, load average %s\n", report->cpu, report->load);
-    print_out("setup    kernels %s, threads %zu, batch %zu, depth %zu, repetitions %zu\n",
-              report->info->kernels, report->info->threads, report->info->batch, report->plan.depth,
-              report->plan.repetitions);
+    print_out(
+        "setup    kernels %s, threads %zu, batch %zu, depth %zu, parallel %zu, repetitions %zu\n",
+        report->info->kernels, report->info->threads, report->info->batch, plan->depth,
+        plan->sequences, plan->repetitions);
     print_out("memory   %llu MiB at its peak\n", (unsigned long long)(report->peak_memory / MIB));
-    print_rate("prefill", report->plan.prefill, &report->prefill);
-    print_rate("decode", report->plan.decode, &report->decode);
+    print_rate("prefill", plan->prefill * plan->sequences, &report->prefill);
+    print_rate("decode", plan->decode * plan->sequences, &report->decode);
+    if (!plan->profile)
+        return;
+    ceilings_print(&report->ceilings);
+    if (plan->prefill)
+        profile_print("prefill", &report->prefill.profile, plan->repetitions, &report->ceilings);
+    if (plan->decode)
+        profile_print("decode", &report->decode.profile, plan->repetitions, &report->ceilings);
 }
 
 static void write_rate(JsonWriter *w, const char *key, const BenchResult *result, int64_t rate)
@@ -87,13 +125,26 @@ static void write_samples(JsonWriter *w, const char *key, const BenchResult *res
     json_end_array(w);
 }
 
+static void write_profile(JsonWriter *w, const char *key, const BenchResult *result,
+                          const Report *report)
+{
+    json_write_key(w, key);
+    if (result->rates)
+        profile_write_json(w, &result->profile, report->plan.repetitions, &report->ceilings);
+    else
+        json_write_null(w);
+}
+
 static void write_json(JsonWriter *w, const Report *report)
 {
     const BenchPlan *plan = &report->plan;
     const InstanceInfo *info = report->info;
     const char *const texts[][2] = {
-        { "version", ENGINE_VERSION }, { "model", report->path },    { "sha256", report->sha256 },
-        { "cpu", report->cpu },        { "kernels", info->kernels },
+        { "version", ENGINE_VERSION },
+        { "model", report->path },
+        { "sha256", report->sha256[0] ? report->sha256 : NULL },
+        { "cpu", report->cpu },
+        { "kernels", info->kernels },
     };
     const struct {
         const char *key;
@@ -104,6 +155,7 @@ static void write_json(JsonWriter *w, const Report *report)
         { "n_prompt", plan->prefill },
         { "n_gen", plan->decode },
         { "depth", plan->depth },
+        { "parallel", plan->sequences },
         { "repetitions", plan->repetitions },
         { "file_bytes", report->file_bytes },
         { "cache_bytes", info->cache_bytes },
@@ -118,7 +170,10 @@ static void write_json(JsonWriter *w, const Report *report)
     write_samples(w, "decode_samples", &report->decode, plan->repetitions);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         json_write_key(w, texts[i][0]);
-        json_write_cstr(w, texts[i][1]);
+        if (texts[i][1])
+            json_write_cstr(w, texts[i][1]);
+        else
+            json_write_null(w);
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         json_write_key(w, counts[i].key);
@@ -126,6 +181,12 @@ static void write_json(JsonWriter *w, const Report *report)
     }
     json_write_key(w, "load_average");
     json_write_raw(w, str_from_c(report->load));
+    if (plan->profile) {
+        json_write_key(w, "ceilings");
+        ceilings_write_json(w, &report->ceilings);
+        write_profile(w, "prefill_profile", &report->prefill, report);
+        write_profile(w, "decode_profile", &report->decode, report);
+    }
     json_end_object(w);
 }
 
@@ -150,6 +211,14 @@ static bool measure(const TextModel *model, Arena *mem, Report *report, Error *e
     report->info = instance_info(model->instance);
     report->file_bytes = gguf_total_size(model->file);
     cpu_brand(report->cpu);
+    const Kernels *kernels;
+    return !report->plan.profile ||
+           (kernels_select(report->info->kernels, &kernels, err) &&
+            ceilings_measure(kernels, instance_pool(model->instance), &report->ceilings, err));
+}
+
+static bool hash_file(const TextModel *model, Report *report, Error *err)
+{
     uint8_t digest[SHA256_BYTES];
     if (!gguf_sha256(model->file, NULL, digest, err))
         return false;
@@ -162,18 +231,23 @@ static bool run(const Args *args, Arena *mem, Error *err)
     Report report = { .plan = { .prefill = (size_t)args_integer(args, &prefill),
                                 .decode = (size_t)args_integer(args, &decode),
                                 .depth = (size_t)args_integer(args, &depth),
-                                .repetitions = (size_t)args_integer(args, &repetitions) } };
+                                .sequences = (size_t)args_integer(args, &parallel),
+                                .repetitions = (size_t)args_integer(args, &repetitions),
+                                .warm_up = !args_given(args, &no_warmup),
+                                .profile = args_given(args, &profile) } };
     if (report.plan.prefill == 0 && report.plan.decode == 0)
         return fail(err, "-p and -n are both 0, so there is nothing to measure");
     ModelFlags model_flags;
     if (!model_flags_read(args, mem, &model_flags, err))
         return false;
     model_flags.context = bench_context(&report.plan);
+    model_flags.sequences = report.plan.sequences;
     report.path = model_flags.path;
     TextModel model;
     if (!open_model(args, &model_flags, mem, &model, err))
         return false;
-    bool ok = measure(&model, mem, &report, err);
+    bool ok = measure(&model, mem, &report, err) &&
+              (args_given(args, &no_hash) || hash_file(&model, &report, err));
     if (ok && args_given(args, &json))
         ok = print_json(&report, mem, err);
     else if (ok)

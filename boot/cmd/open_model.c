@@ -35,6 +35,7 @@ static bool load(const Gguf *gguf, const ModelFlags *flags, Arena *mem, TextMode
     InstanceOptions options = { .threads = flags->threads,
                                 .context = flags->context,
                                 .batch = flags->batch,
+                                .sequences = flags->sequences,
                                 .kernels = flags->kernels };
     if (!gguf_check_runnable(gguf, err) ||
         !tokenizer_load(gguf, flags->split_rule, mem, &out->tokenizer, err) ||

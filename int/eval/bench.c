@@ -1,6 +1,5 @@
 #include "int/eval/bench.h"
 
-#include "int/decode/feed.h"
 #include "int/decode/sampler.h"
 #include "rt/fixed/precise.h"
 #include "rt/platform.h"
@@ -8,20 +7,37 @@
 typedef struct {
     Instance *instance;
     const BenchPlan *plan;
-    int32_t *tokens, *logits;
+    int32_t *logits; /* a row for each sequence */
     Row *rows;
 } Bench;
 
-/* Runs count tokens from position `start`, `step` at a time, with logits for the last of each
- * step. Returns the nanoseconds taken. */
-static uint64_t timed_run(const Bench *bench, size_t start, size_t count, size_t step)
+/* Gives every sequence `count` more tokens in one call, with logits for the last of each. */
+static void advance(const Bench *bench, size_t count)
 {
-    KvSequence *sequence = instance_sequence(bench->instance, 0);
-    instance_truncate(bench->instance, sequence, start);
+    size_t vocab = instance_info(bench->instance)->vocabulary;
+    Row *row = bench->rows;
+    for (size_t s = 0; s < bench->plan->sequences; s++) {
+        KvSequence *sequence = instance_sequence(bench->instance, s);
+        size_t start = instance_length(sequence);
+        for (size_t at = start; at < start + count; at++)
+            *row++ =
+                (Row){ sequence, (uint32_t)at, (int32_t)(sampler_random(s, 0, at) % vocab), NULL };
+        row[-1].logits = bench->logits + s * vocab;
+    }
+    instance_forward(bench->instance, bench->rows, (size_t)(row - bench->rows));
+}
+
+/* Runs count tokens from the plan's depth, `step` at a time. Returns the nanoseconds taken. */
+static uint64_t timed_run(const Bench *bench, size_t count, size_t step, Profile *profile)
+{
+    Instance *instance = bench->instance;
+    for (size_t s = 0; s < bench->plan->sequences; s++)
+        instance_truncate(instance, instance_sequence(instance, s), bench->plan->depth);
     uint64_t began = os_monotonic_ns();
-    for (size_t at = start; at < start + count; at += step)
-        feed_tokens(bench->instance, sequence, bench->tokens + at, step, bench->logits, 1,
-                    bench->rows);
+    instance_profile(instance, profile);
+    for (size_t done = 0; done < count; done += step)
+        advance(bench, step);
+    instance_profile(instance, NULL);
     uint64_t elapsed = os_monotonic_ns() - began;
     return MAX(elapsed, 1);
 }
@@ -33,11 +49,13 @@ static void run_test(const Bench *bench, size_t count, size_t step, BenchResult 
         return;
     }
     const BenchPlan *plan = bench->plan;
-    timed_run(bench, plan->depth, step, step);
+    if (plan->warm_up)
+        timed_run(bench, step, step, NULL);
+    result->profile = (Profile){ 0 };
     for (size_t i = 0; i < plan->repetitions; i++) {
-        uint64_t elapsed = timed_run(bench, plan->depth, count, step);
-        result->rates[i] =
-            (int64_t)divide_wide((Uint128)count * NS_PER_SECOND << RATE_BITS, elapsed);
+        uint64_t elapsed = timed_run(bench, count, step, plan->profile ? &result->profile : NULL);
+        Uint128 tokens = (Uint128)count * plan->sequences;
+        result->rates[i] = (int64_t)divide_wide(tokens * NS_PER_SECOND << RATE_BITS, elapsed);
     }
     result->statistics = statistics_of(result->rates, plan->repetitions);
 }
@@ -45,20 +63,17 @@ static void run_test(const Bench *bench, size_t count, size_t step, BenchResult 
 bool bench_measure(Instance *instance, const BenchPlan *plan, Arena *mem, BenchResult *prefill,
                    BenchResult *decode, Error *err)
 {
-    size_t context = bench_context(plan);
-    size_t vocab = instance_info(instance)->vocabulary;
+    size_t tokens = bench_context(plan) * plan->sequences;
     Bench bench = { .instance = instance, .plan = plan };
-    bench.tokens = ARENA_ARRAY(mem, int32_t, context);
-    bench.logits = ARENA_ARRAY(mem, int32_t, vocab);
-    bench.rows = ARENA_ARRAY(mem, Row, context);
+    bench.logits = ARENA_ARRAY(mem, int32_t, instance_info(instance)->vocabulary * plan->sequences);
+    bench.rows = ARENA_ARRAY(mem, Row, tokens);
     prefill->rates = ARENA_ARRAY(mem, int64_t, plan->repetitions);
     decode->rates = ARENA_ARRAY(mem, int64_t, plan->repetitions);
-    if (!bench.tokens || !bench.logits || !bench.rows || !prefill->rates || !decode->rates)
-        return fail(err, "no room for a run of %zu tokens", context);
-    for (size_t i = 0; i < context; i++)
-        bench.tokens[i] = (int32_t)(sampler_random(0, 0, i) % vocab);
+    if (!bench.logits || !bench.rows || !prefill->rates || !decode->rates)
+        return fail(err, "no room for a run of %zu tokens", tokens);
 
-    timed_run(&bench, 0, plan->depth, plan->depth);
+    if (plan->depth)
+        advance(&bench, plan->depth);
     run_test(&bench, plan->prefill, plan->prefill, prefill);
     run_test(&bench, plan->decode, 1, decode);
     return true;

@@ -2,6 +2,7 @@
 
 #include "int/model/attention.h"
 #include "int/model/linear.h"
+#include "int/model/profile.h"
 
 /* Whole groups, so that the cut does not show in a product's rounding. */
 enum { ACTIVATION_COLUMNS = 4 * GROUP_COLUMNS };
@@ -44,14 +45,19 @@ static void feed_forward(Pass *pass, const Layer *layer)
     const ModelSpec *spec = &pass->model->spec;
     size_t hidden = layer->spec.hidden;
     linear_input(pass, pass->residual, spec->width, &layer->feed_forward_norm);
+    profile_step(pass, STEP_INPUT, layer);
     if (spec->architecture->gated)
         linear_apply(pass, (const Linear *[]){ &layer->gate, &layer->up }, 2, INTO_INNER);
     else
         linear_apply(pass, (const Linear *[]){ &layer->up }, 1, INTO_INNER);
+    profile_step(pass, STEP_GATE_UP, layer);
     ActivationJob job = { pass, hidden, (hidden + ACTIVATION_COLUMNS - 1) / ACTIVATION_COLUMNS };
     pool_for(pass->pool, pass->count * job.pieces, activation_task, &job);
+    profile_step(pass, STEP_ACTIVATION, layer);
     linear_input(pass, pass->inner, hidden, NULL);
+    profile_step(pass, STEP_INPUT, layer);
     linear_apply(pass, (const Linear *[]){ &layer->down }, 1, INTO_RESIDUAL);
+    profile_step(pass, STEP_DOWN, layer);
 }
 
 /* Once the last layer's keys and values are stored, only rows that want logits have work left. */
@@ -82,24 +88,33 @@ void forward(Pass *pass, const Row *rows, size_t count)
     memcpy(pass->rows, rows, count * sizeof *rows);
     pass->count = count;
     pool_for(pass->pool, count, embed_task, pass);
+    profile_step(pass, STEP_EMBEDDING, NULL);
 
     for (size_t i = 0; i < spec->layer_count; i++) {
         const Layer *layer = &model->layers[i];
         size_t query_columns = layer->spec.heads * spec->head_size;
         linear_input(pass, pass->residual, spec->width, &layer->attention_norm);
+        profile_step(pass, STEP_INPUT, layer);
         linear_apply(pass, (const Linear *[]){ &layer->query, &layer->key, &layer->value }, 3,
                      INTO_INNER);
+        profile_step(pass, STEP_QKV, layer);
         attention_store(pass, layer);
+        profile_step(pass, STEP_STORE, layer);
         if (i + 1 == spec->layer_count)
             keep_scored_rows(pass, query_columns);
         if (pass->count == 0)
             return;
         attention_apply(pass, layer);
+        profile_step(pass, STEP_ATTENTION, layer);
         linear_input(pass, pass->inner, query_columns, NULL);
+        profile_step(pass, STEP_INPUT, layer);
         linear_apply(pass, (const Linear *[]){ &layer->attention_out }, 1, INTO_RESIDUAL);
+        profile_step(pass, STEP_OUTPUT, layer);
         feed_forward(pass, layer);
     }
 
     linear_input(pass, pass->residual, spec->width, &model->output_norm);
+    profile_step(pass, STEP_INPUT, NULL);
     linear_apply(pass, (const Linear *[]){ &model->output }, 1, INTO_LOGITS);
+    profile_step(pass, STEP_HEAD, NULL);
 }

@@ -3,6 +3,7 @@
 #include "int/cache/kv_cache.h"
 #include "int/model/forward.h"
 #include "int/model/load.h"
+#include "int/model/profile.h"
 #include "kernels/self_test.h"
 #include "rt/platform.h"
 
@@ -171,6 +172,13 @@ const Gguf *instance_gguf(const Instance *instance)
 Pool *instance_pool(Instance *instance)
 {
     return instance->pool;
+}
+
+void instance_profile(Instance *instance, Profile *profile)
+{
+    instance->pass.profile = profile;
+    if (profile)
+        profile->since = os_monotonic_ns();
 }
 
 KvSequence *instance_sequence(Instance *instance, size_t index)

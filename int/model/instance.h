@@ -12,6 +12,7 @@ enum { LOGIT_FRACTION_BITS = 16 };
 
 typedef struct Instance Instance;
 typedef struct KvSequence KvSequence;
+typedef struct Profile Profile;
 
 typedef struct {
     size_t threads;      /* at least 1 */
@@ -42,6 +43,8 @@ const InstanceInfo *instance_info(const Instance *instance);
 const Gguf *instance_gguf(const Instance *instance);
 /* Free for the caller's own loops between passes. */
 Pool *instance_pool(Instance *instance);
+/* From now on, passes add their steps to the profile. NULL ends that. */
+void instance_profile(Instance *instance, Profile *profile);
 
 /* index < info->sequences. Each starts empty. */
 KvSequence *instance_sequence(Instance *instance, size_t index);

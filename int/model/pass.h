@@ -36,6 +36,7 @@ typedef struct {
     size_t *run_starts; /* attention's runs of rows; one more than the capacity */
     size_t score_stride;
     WorkerScratch *workers;
+    Profile *profile; /* or NULL */
 } Pass;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* The operations live in headers, so that the vector sets can compile the plain loops again with
  * their own instructions. */
 #include "kernels/scalar/attention.h"
+#include "kernels/scalar/ceiling.h"
 #include "kernels/scalar/elementwise.h"
 #include "kernels/scalar/head.h"
 #include "kernels/scalar/norm.h"
@@ -18,4 +19,6 @@ const Kernels kernels_scalar = {
     .encode_head = scalar_encode_head,
     .store_head = scalar_store_head,
     .attend = scalar_attend,
+    .probe_reads = scalar_probe_reads,
+    .probe_multiplies = scalar_probe_multiplies,
 };

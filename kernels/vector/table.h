@@ -7,6 +7,7 @@
 #include "kernels/scalar/norm.h"
 #include "kernels/vector/activate.h"
 #include "kernels/vector/attention.h"
+#include "kernels/vector/ceiling.h"
 #include "kernels/vector/product.h"
 #include "kernels/vector/quantize.h"
 
@@ -15,7 +16,8 @@
         .name = (set_name), .norm = scalar_norm, .add = scalar_add, .activate = vector_activate,   \
         .multiply = scalar_multiply, .quantize = vector_quantize, .product = vector_product,       \
         .encode_head = scalar_encode_head, .store_head = scalar_store_head,                        \
-        .attend = vector_attend,                                                                   \
+        .attend = vector_attend, .probe_reads = vector_probe_reads,                                \
+        .probe_multiplies = vector_probe_multiplies,                                               \
     }
 
 #endif
