@@ -1,5 +1,26 @@
 # `make help` lists the targets. Sources are found by their place; docs/development.md has the map.
 
+# The architecture is the compiler's own, unless ARCH asks for the other.
+CC_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2> /dev/null || uname -m)))
+ARCH    ?= $(CC_ARCH)
+ARCHES  := x86_64 aarch64
+ifneq ($(words $(ARCH)) $(filter $(ARCHES),$(ARCH)),1 $(ARCH))
+  $(error unknown ARCH '$(ARCH)': choose one of $(ARCHES))
+endif
+IS_CLANG := $(findstring clang,$(shell $(CC) --version 2> /dev/null))
+
+ifneq ($(ARCH),$(CC_ARCH))
+  BUILD ?= build/$(ARCH)
+  ifneq ($(IS_CLANG),)
+    TARGET := --target=$(ARCH)-linux-gnu
+    LINKER := -fuse-ld=lld
+  else ifeq ($(origin CC),default)
+    CC := $(ARCH)-linux-gnu-gcc
+  else
+    $(error $(CC) compiles for $(CC_ARCH), not $(ARCH): set CC to $(ARCH)-linux-gnu-gcc or clang)
+  endif
+endif
+
 BUILD   ?= build
 PREFIX  ?= /usr/local
 PYTHON  ?= python3
@@ -12,7 +33,7 @@ HOSTED := $(BUILD)/hosted
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: bench all install run models hosted tools other unit test fuzz clean help FORCE
+.PHONY: bench all install run models hosted tools other aarch64 unit test fuzz clean help FORCE
 
 # $(call find,FOLDERS,PATTERNS): every matching file below the folders.
 find = $(sort $(foreach path,$(wildcard $(addsuffix /*,$1)), \
@@ -22,24 +43,36 @@ record = @mkdir -p $(@D); echo '$1' | cmp -s - $@ || echo '$1' > $@
 # $(call step,NAME): begins a recipe with one short line, or with the command itself under V=1.
 step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-6s %s\n' $1 $@;)
 
-all: $(ENGINE) ## build ./engine (CC=clang, BUILD=folder, V=1)
+all: $(ENGINE) ## build ./engine (CC=clang, ARCH=aarch64, BUILD=folder, V=1)
 
 # ---- The product ----
 
 PRODUCT_FOLDERS := boot net int tok kernels gguf rt
-SOURCES := $(call find,$(PRODUCT_FOLDERS),%.c)
+
+# The folders that only one architecture builds.
+FOLDERS_x86_64  := %/x86/ kernels/avx% kernels/amx/
+FOLDERS_aarch64 := %/aarch64/ kernels/neon/
+arch_of = $(firstword $(foreach arch,$(ARCHES),$(if $(filter $(FOLDERS_$(arch)),$(dir $1)),$(arch))) \
+            $(ARCH))
+for_this_arch = $(strip $(foreach file,$1,$(if $(filter $(ARCH),$(call arch_of,$(file))),$(file))))
+
+SOURCES := $(call for_this_arch,$(call find,$(PRODUCT_FOLDERS),%.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 
 # WERROR= lets a compiler with newer warnings through.
 WERROR       ?= -Werror
 COMMON       := -std=c11 -I. -Wall -Wextra -Wconversion -Wshadow -Wvla $(WERROR) \
-                -fno-pie -ffunction-sections -fdata-sections
+                -fsigned-char -fno-pie -ffunction-sections -fdata-sections
 CC_INCLUDE   := $(shell $(CC) -print-file-name=include)
 # The two macros keep GCC's <immintrin.h> and <limits.h> from reaching for libc's headers.
 FREESTANDING := -ffreestanding -nostdinc -isystem $(CC_INCLUDE) \
-                -D_MM_MALLOC_H_INCLUDED -D_LIBC_LIMITS_H_ -U_FORTIFY_SOURCE -march=x86-64 \
-                -fno-stack-protector -fstack-clash-protection -fcf-protection=none \
-                -fno-asynchronous-unwind-tables -O2
+                -D_MM_MALLOC_H_INCLUDED -D_LIBC_LIMITS_H_ -U_FORTIFY_SOURCE \
+                -fno-stack-protector -fstack-clash-protection -fno-asynchronous-unwind-tables -O2
+BASE_x86_64  := -march=x86-64 -fcf-protection=none
+# Outline atomics would call libgcc. Clang before 18 has no stack probes here, and warns of it.
+BASE_aarch64 := -march=armv8-a -mno-outline-atomics -mbranch-protection=none \
+                -mfix-cortex-a53-835769 -Wno-unused-command-line-argument
+LINK_aarch64 := -Wl,--fix-cortex-a53-843419,-z,max-page-size=65536
 
 # Vector registers are allowed by folder or by file. Elsewhere floating point does not compile.
 ISA_kernels/avx2/    := -O3 -mavx2 -mbmi2
@@ -48,23 +81,27 @@ ISA_kernels/         := -O3
 ISA_kernels/scalar/  := -O3
 ISA_int/model/       := -O3
 ISA_gguf/            := -O3
-ISA_rt/x86/memory.c  := -O2
+ISA_rt/memory.c      := -O2
 ISA_rt/x86/sha256.c  := -O2 -msse4.1 -msha
+ISA_kernels/neon/    := -O3 -march=armv8.2-a+dotprod
+ISA_rt/aarch64/long_moves.c := -O2
+ISA_rt/aarch64/sha256.c     := -O2 -march=armv8-a+crypto
 isa = $(or $(ISA_$1),$(ISA_$(dir $1)))
 ALL_ISAS := $(foreach name,$(sort $(filter ISA_%,$(.VARIABLES))),$(name) $($(name)))
 
-product_flags = $(COMMON) $(FREESTANDING) $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)
-link_product = $(call step,LINK) $(CC) -nostdlib -static -T linker.ld $(LDFLAGS) \
-               -Wl,--gc-sections,--build-id=none $(filter %.o,$^) -o $@
+product_flags = $(COMMON) $(FREESTANDING) $(BASE_$(call arch_of,$1)) \
+                $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)
+link_product = $(call step,LINK) $(CC) $(TARGET) $(LINKER) -nostdlib -static -T linker.ld \
+               $(LINK_$(ARCH)) $(LDFLAGS) -Wl,--gc-sections,--build-id=none $(filter %.o,$^) -o $@
 
 $(ENGINE): $(OBJECTS) linker.ld $(BUILD)/sources
 	$(link_product)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
-	$(call step,CC) $(CC) $(call product_flags,$<) -MMD -MP -c $< -o $@
+	$(call step,CC) $(CC) $(TARGET) $(call product_flags,$<) -MMD -MP -c $< -o $@
 
 $(BUILD)/flags: FORCE
-	$(call record,$(CC) $(call product_flags,) $(ALL_ISAS) $(LDFLAGS))
+	$(call record,$(CC) $(TARGET) $(call product_flags,) $(ALL_ISAS) $(LDFLAGS))
 
 $(BUILD)/sources: FORCE
 	$(call record,$(SOURCES) $(TEST_SOURCES))
@@ -95,13 +132,13 @@ models: $(SMALL_MODEL) $(MODELS)/gpt2-Q4_K_M.gguf ## download and convert the mo
 
 # ---- The same sources on libc, with sanitizers ----
 
-TEST_SOURCES := $(call find,tests,%.c)
+TEST_SOURCES := $(call for_this_arch,$(call find,tests,%.c))
 UNIT_TESTS   := $(filter %_test.c,$(TEST_SOURCES))
 TOOLS        := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 REPLAYERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/replay/%,$(wildcard tests/fuzz/*.c))
 
 # libc and tests/hosted/platform.c stand in for these.
-NOT_HOSTED := boot/linux/entry.c rt/linux/environment.c rt/linux/thread.c rt/x86/memory.c
+NOT_HOSTED := boot/linux/% rt/linux/environment.c rt/linux/thread.c rt/memory.c
 LIBRARY_SOURCES := $(filter-out $(NOT_HOSTED),$(SOURCES)) \
   $(filter-out %_test.c $(addprefix tests/,tools/% fuzz/% hosted/% freestanding/%),$(TEST_SOURCES))
 LIBRARY := $(HOSTED)/obj/tests/hosted/platform.o $(HOSTED)/library.a
@@ -159,10 +196,18 @@ tools: $(TOOLS) $(BUILD)/tools/runtime_probe ## build the programs that test scr
 # ---- Checks ----
 
 # Tests compare the engine with the other compiler's, where that one is installed.
-OTHER_CC = $(if $(findstring clang,$(shell $(CC) --version)),gcc,clang)
+OTHER_CC = $(if $(IS_CLANG),gcc,clang)
 
 other: ## build build/other/engine, with whichever of GCC and Clang is not CC
 	@if command -v $(OTHER_CC) > /dev/null; then $(MAKE) CC=$(OTHER_CC) BUILD=$(BUILD)/other; fi
+
+installed = $(shell command -v $1)
+
+aarch64: ## cross-build into build/aarch64 and build/aarch64-clang, with the tools that are installed
+	$(if $(call installed,aarch64-linux-gnu-gcc),@+$(MAKE) ARCH=aarch64 CC=aarch64-linux-gnu-gcc \
+	  BUILD=$(BUILD)/aarch64 all $(BUILD)/aarch64/tools/runtime_probe)
+	$(if $(and $(call installed,clang),$(call installed,ld.lld)),@+$(MAKE) ARCH=aarch64 CC=clang \
+	  BUILD=$(BUILD)/aarch64-clang)
 
 run_tests = BUILD='$(BUILD)' ENGINE='$(ENGINE)' UNIT='$(UNIT)' CC='$(CC)' PYTHON='$(PYTHON)' \
             MODELS='$(MODELS)' DATA='$(DATA)' STRICT='$(STRICT)' sh tests/run.sh
@@ -170,7 +215,7 @@ run_tests = BUILD='$(BUILD)' ENGINE='$(ENGINE)' UNIT='$(UNIT)' CC='$(CC)' PYTHON
 unit: $(UNIT) ## run the unit tests (T=prefix for some)
 	@$(run_tests) --unit $(T)
 
-test: all other hosted tools $(UNIT) $(REPLAYERS) ## run every test (STRICT=1)
+test: all other aarch64 hosted tools $(UNIT) $(REPLAYERS) ## run every test (STRICT=1)
 	@$(run_tests)
 
 fuzz: ## run the fuzz target F=name for SECONDS=60; needs Clang

@@ -1,27 +1,25 @@
-#include "kernels/kernels.h"
-#include "rt/cpu.h"
+#include "kernels/sets.h"
 #include "rt/str.h"
+
+static bool is_named(const Kernels *kernels, const char *name)
+{
+    return str_equal_c(str_from_c(name), kernels->name);
+}
 
 bool kernels_select(const char *name, const Kernels **out, Error *err)
 {
-    const struct {
-        const Kernels *kernels;
-        bool runs;
-        const char *needs;
-    } fastest_first[] = {
-        { &kernels_avx512, cpu_has(CPU_AVX512), "AVX-512 F, BW, DQ, VL and VNNI" },
-        { &kernels_avx2, cpu_has(CPU_AVX2), "AVX2 and BMI2" },
-        { &kernels_scalar, true, "" },
-    };
-    for (size_t i = 0; i < COUNT_OF(fastest_first); i++) {
-        const Kernels *kernels = fastest_first[i].kernels;
-        if (name ? !str_equal_c(str_from_c(name), kernels->name) : !fastest_first[i].runs)
+    for (size_t i = 0; i < vector_set_count; i++) {
+        const VectorSet *set = &vector_sets[i];
+        if (name ? !is_named(set->kernels, name) : !cpu_has(set->feature))
             continue;
-        if (!fastest_first[i].runs)
+        if (!cpu_has(set->feature))
             return fail(err, "the %s kernels need %s, which this CPU or its OS does not offer",
-                        kernels->name, fastest_first[i].needs);
-        *out = kernels;
+                        set->kernels->name, set->needs);
+        *out = set->kernels;
         return true;
     }
-    return fail(err, "unknown kernel set '%s': choose scalar, avx2 or avx512", name);
+    if (name && !is_named(&kernels_scalar, name))
+        return fail(err, "unknown kernel set '%s': choose one of %s", name, kernel_set_names);
+    *out = &kernels_scalar;
+    return true;
 }

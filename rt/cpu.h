@@ -5,9 +5,10 @@
 #include "rt/base.h"
 
 typedef enum {
-    CPU_AVX2 = 1 << 0,   /* AVX, AVX2, BMI2, and the SSE levels and POPCNT that -mavx2 implies */
-    CPU_AVX512 = 1 << 1, /* CPU_AVX2, and AVX-512 F, BW, DQ, VL and VNNI */
-    CPU_SHA = 1 << 2,    /* SHA-256 instructions, with SSSE3 and SSE4.1 */
+    CPU_AVX2 = 1 << 0,     /* AVX, AVX2, BMI2, and the SSE levels and POPCNT that -mavx2 implies */
+    CPU_AVX512 = 1 << 1,   /* CPU_AVX2, and AVX-512 F, BW, DQ, VL and VNNI */
+    CPU_SHA = 1 << 2,      /* SHA-256 instructions; on x86 with SSSE3 and SSE4.1 */
+    CPU_NEON_DOT = 1 << 8, /* AArch64's sdot and udot, and the Armv8.2 that they come with */
 } CpuFeature;
 
 /* Cheap after the first call. */
@@ -19,9 +20,6 @@ enum { CPU_BRAND_SIZE = 49 };
 void cpu_brand(char out[CPU_BRAND_SIZE]);
 
 /* Eases a spin loop for the other thread on this core. */
-static inline void cpu_relax(void)
-{
-    __builtin_ia32_pause();
-}
+void cpu_relax(void);
 
 #endif

@@ -182,6 +182,8 @@ void os_host_name(char name[HOST_NAME_SIZE]);
 
 /* ---- The machine ---- */
 
+/* Linux's AT_HWCAP bits, for a CPU that a program may not ask by itself. */
+uint64_t os_cpu_capabilities(void);
 /* The least of the CPUs we may run on, their physical cores and the cgroup quota; at least 1. */
 size_t os_default_threads(void);
 /* Bytes: the lesser of physical memory and the cgroup limit. UINT64_MAX if neither is known. */

@@ -8,13 +8,16 @@ LINT   := $(BUILD)/lint
 
 .PHONY: fmt lint lint-files
 
+# $(call gcc_for,FILE) and $(call target_of,FILE): a file of the other architecture is checked too.
+gcc_for   = $(if $(filter $(CC_ARCH),$(call arch_of,$1)),gcc,$(call arch_of,$1)-linux-gnu-gcc)
+target_of = --target=$(call arch_of,$1)-linux-gnu
 # $(call lint_flags,FILE,COMPILER): the flags that the file is really built with.
 lint_flags = $(if $(filter tests/%,$1),$(call hosted_flags,$1),$(subst \
                $(CC_INCLUDE),$$($2 -print-file-name=include),$(call product_flags,$1)))
 # The path analyzer is most of the time taken: bound it, and spare the tests.
 tidy_flags = $(if $(filter tests/%,$1),'--checks=-clang-analyzer-*') -- \
-             $(call lint_flags,$1,clang) -Xclang -analyzer-config -Xclang max-nodes=20000 \
-             -fno-caret-diagnostics
+             $(call target_of,$1) $(call lint_flags,$1,clang) \
+             -Xclang -analyzer-config -Xclang max-nodes=20000 -fno-caret-diagnostics
 
 fmt: ## format the sources (FILES="..." for some)
 	$(if $(filter %.c %.h,$(FILES)),@clang-format -i $(filter %.c %.h,$(FILES)))
@@ -31,8 +34,9 @@ lint-files: $(patsubst %,$(LINT)/%.ok,$(filter $(LINTED),$(FILES:./%=%)))
 
 $(LINT)/%.c.ok: %.c .clang-format .clang-tidy tests/lint.mk $(BUILD)/flags
 	$(call step,LINT) clang-format --dry-run -Werror $<
-	@gcc $(call lint_flags,$<,gcc) -fsyntax-only -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
-	@clang $(call lint_flags,$<,clang) -fsyntax-only $<
+	@$(call gcc_for,$<) $(call lint_flags,$<,$(call gcc_for,$<)) -fsyntax-only \
+	  -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang $(call target_of,$<) $(call lint_flags,$<,clang) -fsyntax-only $<
 	@clang-tidy --quiet $< $(call tidy_flags,$<)
 	@touch $@
 
@@ -47,7 +51,7 @@ $(LINT)/%.ok: % tests/lib.sh
 
 define compile_command
 @printf '{"directory": "%s", "file": "$1", "command": "clang %s -c $1"},\n' \
-  "$$PWD" "$(strip $(call lint_flags,$1,clang))" >> $@
+  "$$PWD" "$(strip $(call target_of,$1) $(call lint_flags,$1,clang))" >> $@
 
 endef
 

@@ -1,7 +1,7 @@
 #include "boot/cmd/model_flags.h"
 
 #include "gguf/gguf.h"
-#include "kernels/kernels.h"
+#include "kernels/sets.h"
 #include "rt/platform.h"
 #include "rt/pool.h"
 #include "rt/str.h"
@@ -43,7 +43,7 @@ const Flag flag_batch = {
 const Flag flag_kernels = {
     .names = "--kernels",
     .value_name = "NAME",
-    .choices = "scalar|avx2|avx512",
+    .choices = kernel_set_names,
     .help = "the instruction set to use, by default the best available; all give the same bits",
 };
 

@@ -16,7 +16,7 @@ typedef struct {
     size_t context;      /* tokens; 0 leaves it to the command */
     size_t batch;        /* rows per forward pass; 0 leaves it to the command */
     size_t sequences;    /* set by the command alone; 0 means 1 */
-    const char *kernels; /* "scalar", "avx2" or "avx512"; NULL for the best that the CPU has */
+    const char *kernels; /* one of kernel_set_names; NULL for the best that the CPU has */
     Str split_rule;      /* empty for the file's own */
 } ModelFlags;
 

@@ -1,10 +1,10 @@
-/* Reads a matrix a band at a time: two vectors of rows, which is one panel or two. */
+/* Reads a matrix a band at a time: two vectors of rows or more, which is one panel or two. */
 #ifndef KERNELS_VECTOR_BAND_H
 #define KERNELS_VECTOR_BAND_H
 
 #include "kernels/vector/lanes.h"
 
-enum { BAND_VECTORS = 2, BAND_ROWS = BAND_VECTORS * LANES };
+enum { BAND_VECTORS = MAX(2, PANEL_ROWS / LANES), BAND_ROWS = BAND_VECTORS * LANES };
 
 /* One group of a band. */
 typedef struct {

@@ -16,7 +16,9 @@ SPECIALIZED void add_block_by_bytes(Layout layout, Band band, size_t block, cons
     for (size_t first = 0; first < BLOCK_COLUMNS; first += span) {
         size_t column = block * BLOCK_COLUMNS + first;
         ByteDot dots[BAND_VECTORS];
-        dots[0] = dots[1] = byte_dot_start(layout, x, column / span);
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++)
+            dots[v] = byte_dot_start(layout, x, column / span);
         UNROLLED
         for (size_t i = 0; i < span; i += 4) {
             Lanes low = load_splat(&x->low[column + i]), high = load_splat(&x->high[column + i]);

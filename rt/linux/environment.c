@@ -2,25 +2,33 @@
 #include "rt/platform.h"
 #include "rt/str.h"
 
-enum { AT_NULL = 0, AT_PAGESZ = 6 };
+enum { AT_NULL = 0, AT_PAGESZ = 6, AT_HWCAP = 16 };
 
 static char **variables;
-static size_t page_size;
+static size_t page_size, capabilities;
 
 void linux_adopt_environment(char **environment)
 {
     variables = environment;
     while (*environment)
         environment++;
-    for (const size_t *pair = (const void *)(environment + 1); pair[0] != AT_NULL; pair += 2)
+    for (const size_t *pair = (const void *)(environment + 1); pair[0] != AT_NULL; pair += 2) {
         if (pair[0] == AT_PAGESZ)
             page_size = pair[1];
+        if (pair[0] == AT_HWCAP)
+            capabilities = pair[1];
+    }
     ASSERT(page_size > 0);
 }
 
 size_t os_page_size(void)
 {
     return page_size;
+}
+
+uint64_t os_cpu_capabilities(void)
+{
+    return capabilities;
 }
 
 const char *os_getenv(const char *name)

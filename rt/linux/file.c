@@ -5,18 +5,9 @@
 #include "rt/sort.h"
 #include "rt/str.h"
 
-enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100, O_TRUNC = 01000, O_DIRECTORY = 0200000 };
+enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100, O_TRUNC = 01000 };
 enum { S_IFMT = 0170000, S_IFDIR = 0040000, S_IFREG = 0100000 };
 enum { F_SETFL = 4 };
-
-/* struct stat of x86-64. */
-typedef struct {
-    uint64_t device, inode, links;
-    uint32_t mode, user, group, padding;
-    uint64_t special_device, size, block_size, blocks;
-    LinuxTime accessed, modified, changed;
-    uint64_t reserved[3];
-} LinuxStat;
 
 typedef struct {
     uint64_t inode, next;
@@ -208,7 +199,7 @@ static bool read_names(OsFile directory, Buffer *text, size_t *count, Error *err
 bool os_list_directory(const char *path, Arena *mem, Str **names, size_t *count, Error *err)
 {
     OsFile directory;
-    if (!open_path(path, O_RDONLY | O_DIRECTORY, &directory, err))
+    if (!open_path(path, O_RDONLY | LINUX_O_DIRECTORY, &directory, err))
         return false;
     Buffer text = buffer_make(mem, SIZE_MAX);
     bool ok = read_names(directory, &text, count, err);

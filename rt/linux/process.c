@@ -19,14 +19,6 @@ typedef struct {
 
 static atomic_bool catching_stop, stop_requested, terminating;
 
-/* x86-64 has a handler return through the caller's own rt_sigreturn. */
-void linux_signal_return(void);
-__asm__(".pushsection .text\n"
-        "linux_signal_return:\n"
-        "    mov $15, %eax\n"
-        "    syscall\n"
-        ".popsection");
-
 /* Without SA_RESTART, so that a blocking wait returns and can look at the flag. */
 static void set_handler(int signal, void (*handler)(int))
 {

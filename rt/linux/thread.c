@@ -28,24 +28,6 @@ struct OsThread {
     _Atomic uint32_t alive; /* the kernel clears it, once the stack is no longer in use */
 };
 
-long linux_clone(long flags, OsThread *stack, _Atomic uint32_t *cleared_at_exit);
-__asm__(".pushsection .text\n"
-        "linux_clone:\n"
-        "    mov %rdx, %r10\n"
-        "    mov $56, %eax\n" /* clone */
-        "    syscall\n"
-        "    test %rax, %rax\n"
-        "    jz 1f\n"
-        "    ret\n"
-        "1:  xor %ebp, %ebp\n"
-        "    pop %rax\n"
-        "    pop %rdi\n"
-        "    call *%rax\n"
-        "    xor %edi, %edi\n"
-        "    mov $60, %eax\n" /* exit, of this thread alone */
-        "    syscall\n"
-        ".popsection");
-
 void *linux_reserve_stack(void)
 {
     uint8_t *mapping = os_reserve(MAPPING_SIZE);

@@ -75,3 +75,8 @@ void cpu_brand(char out[CPU_BRAND_SIZE])
         brand = STR("x86-64");
     format_text(out, CPU_BRAND_SIZE, "%.*s", STR_ARG(brand));
 }
+
+void cpu_relax(void)
+{
+    __builtin_ia32_pause();
+}

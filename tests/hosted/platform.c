@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "rt/linux/syscall.h"
@@ -22,6 +23,11 @@ const char *__ubsan_default_options(void)
 size_t os_page_size(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t os_cpu_capabilities(void)
+{
+    return getauxval(AT_HWCAP);
 }
 
 const char *os_getenv(const char *name)

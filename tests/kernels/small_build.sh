@@ -13,7 +13,8 @@ compile_shared() {
     for source in "$@" tests/kernels/inputs.c tests/harness.c tests/hosted/unit_main.c \
         tests/hosted/platform.c kernels/matrix.c kernels/pack.c gguf/blocks.c gguf/types.c \
         gguf/dequantize.c rt/fixed/precise.c rt/arena.c rt/base.c rt/format.c rt/str.c rt/utf8.c \
-        rt/buffer.c rt/linux/memory.c rt/linux/process.c rt/linux/error.c rt/linux/file.c; do
+        rt/buffer.c rt/linux/memory.c rt/linux/process.c rt/linux/error.c rt/linux/file.c \
+        rt/linux/x86/abi.c; do
         build -c "$source" -o "$shared/$(echo "$source" | tr / _).o" || return 1
     done
 }

@@ -5,11 +5,11 @@ BEGIN {
     split("rt 1 gguf 2 tok 3 kernels 3 int 4 net 5 boot 6", pairs, " ")
     for (i = 1; i in pairs; i += 2)
         level[pairs[i]] = pairs[i + 1]
-    compiler_header = "^(std(align|arg|atomic|bool|def|int)|limits|cpuid|[ei]mmintrin|" \
+    compiler_header = "^(std(align|arg|atomic|bool|def|int)|limits|cpuid|[ei]mmintrin|arm_neon|" \
                       "sanitizer/asan_interface)[.]h$"
     before = "(^|[^A-Za-z0-9_.])"
     float_type = before "(float|double|_Float[0-9]+x?|__float[0-9]+|__fp16|__bf16|_Complex|" \
-                 "__m(128|256|512)(d|h|bh)?)([^A-Za-z0-9_]|$)"
+                 "__m(128|256|512)(d|h|bh)?|b?float[0-9x]+_t)([^A-Za-z0-9_]|$)"
     float_literal = before "([0-9]+[.]|[.][0-9]|[0-9]+[eE][-+]?[0-9]|0[xX][0-9a-fA-F.]+[pP])"
 }
 

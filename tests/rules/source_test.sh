@@ -27,7 +27,8 @@ faults_of() (
 
 planted_floats_are_found() {
     for line in 'float x;' 'f((double)x);' 'x = 1.5;' 'x = y * .5;' 'x = 1e9;' 'x = 0x1p4;' \
-        '__m256 v;' '/* a */ _Float16 x; /* b */' 'f("/*", 2.);' "f('\"', 0.1, \"\");"; do
+        '__m256 v;' 'float32x4_t v;' \
+        '/* a */ _Float16 x; /* b */' 'f("/*", 2.);' "f('\"', 0.1, \"\");"; do
         expect_equal "$(faults_of int/a.c '' "$line")" "int/a.c:2: floating point"
     done
 }

@@ -1,8 +1,6 @@
 /* The four functions that a freestanding compiler may call. Short lengths use two overlapping
- * moves, middling ones an SSE2 loop, and long ones the string instructions, which start slowly. */
-#include "rt/base.h"
-
-enum { STRING_INSTRUCTION_MIN = 1024 };
+ * moves, middling ones a loop of vectors, and long ones the architecture's own way. */
+#include "rt/long_moves.h"
 
 typedef uint64_t Bytes16 __attribute__((vector_size(16), may_alias, aligned(1)));
 typedef uint64_t Bytes8 __attribute__((may_alias, aligned(1)));
@@ -48,11 +46,10 @@ static inline void move_descending(uint8_t *to, const uint8_t *from, size_t len)
 /* The parentheses keep the macros of rt/base.h away from these names. */
 void *(memcpy)(void *restrict to, const void *restrict from, size_t len)
 {
-    void *next = to;
-    if (len < STRING_INSTRUCTION_MIN)
+    if (len < LONG_MOVE_MIN)
         move_ascending(to, from, len);
     else
-        __asm__ volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(len) : : "memory");
+        long_copy(to, from, len);
     return to;
 }
 
@@ -68,8 +65,8 @@ void *(memmove)(void *to, const void *from, size_t len)
 void *(memset)(void *to, int byte, size_t len)
 {
     uint8_t *next = to;
-    if (len >= STRING_INSTRUCTION_MIN) {
-        __asm__ volatile("rep stosb" : "+D"(next), "+c"(len) : "a"(byte) : "memory");
+    if (len >= LONG_MOVE_MIN) {
+        long_fill(to, (uint8_t)byte, len);
         return to;
     }
     uint64_t word = (uint8_t)byte * UINT64_C(0x0101010101010101);

@@ -5,7 +5,7 @@
 #define memmove our_memmove
 #define memset  our_memset
 #define memcmp  our_memcmp
-#include "rt/x86/memory.c" /* NOLINT(bugprone-suspicious-include) */
+#include "rt/memory.c" /* NOLINT(bugprone-suspicious-include) */
 #undef memcpy
 #undef memmove
 #undef memset
@@ -16,12 +16,12 @@ enum { SLACK = 80 };
 /* Every length around each change of method. */
 static size_t next_length(size_t len)
 {
-    return len == 130 ? STRING_INSTRUCTION_MIN - 3 : len + 1;
+    return len == 130 ? LONG_MOVE_MIN - 3 : len + 1;
 }
 
 TEST(memory_functions_agree_with_libc)
 {
-    for (size_t len = 0; len < STRING_INSTRUCTION_MIN + 3; len = next_length(len)) {
+    for (size_t len = 0; len < LONG_MOVE_MIN + 66; len = next_length(len)) {
         const size_t size = len + SLACK;
         uint8_t *ours = test_alloc(size), *theirs = test_alloc(size);
         const uint8_t *source = test_random_bytes(len);

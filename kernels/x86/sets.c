@@ -1,0 +1,9 @@
+#include "kernels/sets.h"
+
+const VectorSet vector_sets[] = {
+    { &kernels_avx512, CPU_AVX512, "AVX-512 F, BW, DQ, VL and VNNI" },
+    { &kernels_avx2, CPU_AVX2, "AVX2 and BMI2" },
+};
+const size_t vector_set_count = COUNT_OF(vector_sets);
+
+const char kernel_set_names[] = "scalar|avx2|avx512";
