@@ -227,9 +227,9 @@ fuzz: ## run the fuzz target F=name for SECONDS=60; needs Clang
 	$(BUILD)/fuzz/fuzzer/$(F) -max_total_time=$(SECONDS) -timeout=20 $(ARGS) \
 	  -artifact_prefix=tests/fuzz/corpus/$(F)/ $(BUILD)/fuzz/corpus/$(F) tests/fuzz/corpus/$(F)
 
-bench: $(ENGINE) $(DOWNLOAD) ## time MODEL, beside PEER=path/to/llama-bench if that is set (ARGS)
-	$(if $(PEER),$(PYTHON) tests/bench/compare.py $(dir $(ENGINE))engine '$(PEER)', \
-	  $(dir $(ENGINE))engine bench -m) '$(or $(DOWNLOAD),$(MODEL))' $(ARGS)
+bench: $(ENGINE) $(DOWNLOAD) ## time MODEL, beside each llama-bench in PEER if that is set (ARGS)
+	$(if $(PEER),$(PYTHON) tests/bench/compare.py $(dir $(ENGINE))engine, \
+	  $(dir $(ENGINE))engine bench -m) '$(or $(DOWNLOAD),$(MODEL))' $(PEER) $(ARGS)
 
 include tests/lint.mk
 
