@@ -76,6 +76,7 @@ LINK_aarch64 := -Wl,--fix-cortex-a53-843419,-z,max-page-size=65536
 
 # Vector registers are allowed by folder or by file. Elsewhere floating point does not compile.
 ISA_kernels/avx2/    := -O3 -mavx2 -mbmi2
+ISA_kernels/avxvnni/ := -O3 -mavx2 -mbmi2 -mavxvnni
 ISA_kernels/avx512/  := -O3 -mavx2 -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
 ISA_kernels/         := -O3
 ISA_kernels/scalar/  := -O3
@@ -86,6 +87,7 @@ ISA_rt/x86/sha256.c  := -O2 -msse4.1 -msha
 ISA_kernels/neon/    := -O3 -march=armv8.2-a+dotprod
 ISA_rt/aarch64/long_moves.c := -O2
 ISA_rt/aarch64/sha256.c     := -O2 -march=armv8-a+crypto
+ISA_tests/kernels/x86/ := -mavx2 -mbmi2
 isa = $(or $(ISA_$1),$(ISA_$(dir $1)))
 ALL_ISAS := $(foreach name,$(sort $(filter ISA_%,$(.VARIABLES))),$(name) $($(name)))
 

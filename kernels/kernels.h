@@ -62,7 +62,7 @@ typedef struct {
     uint64_t (*probe_multiplies)(size_t rounds);
 } Kernels;
 
-extern const Kernels kernels_scalar, kernels_avx2, kernels_avx512;
+extern const Kernels kernels_scalar, kernels_avx2, kernels_avxvnni, kernels_avx512, kernels_amx;
 
 /* The set of that name, or with NULL the fastest that this CPU runs. */
 MUST_USE bool kernels_select(const char *name, const Kernels **out, Error *err);

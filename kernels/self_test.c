@@ -5,7 +5,6 @@
 
 enum {
     COLUMNS = GROUP_COLUMNS + BLOCK_COLUMNS, /* ends in a short group, where the type allows */
-    TOKENS = 13,                             /* takes every size of tile */
     HEAD_SIZE = 48,
     KEYS = TILE_KEYS + 5,
     QUERIES = 7,
@@ -78,21 +77,25 @@ static Matrix random_matrix(Probe *p, GgufType type)
     return matrix;
 }
 
+/* Between them, these take every size of register tile, and AMX tiles both full and partial. */
+enum { SOME_TOKENS = 7, MANY_TOKENS = 31, ALL_TOKENS = 1 + SOME_TOKENS + MANY_TOKENS };
+
 static Str probe_product(Probe *p, size_t variant)
 {
+    static const size_t token_counts[] = { 1, SOME_TOKENS, MANY_TOKENS };
     Matrix matrix = random_matrix(p, probed_types[variant]);
-    size_t groups = column_groups(matrix.columns);
-    Operand operand = { 0, matrix.columns, take(p, TOKENS * groups, sizeof(OperandGroup)),
-                        take(p, TOKENS * groups, sizeof(OperandBytes)),
-                        take(p, TOKENS, sizeof(int32_t)) };
-    StripValues *out = take(p, 1 + TOKENS, sizeof *out);
-    for (size_t many = 0; many < 2; many++) {
-        operand.tokens = many ? TOKENS : 1;
+    size_t groups = MANY_TOKENS * column_groups(matrix.columns);
+    Operand operand = { 0, matrix.columns, take(p, groups, sizeof(OperandGroup)),
+                        take(p, groups, sizeof(OperandBytes)),
+                        take(p, MANY_TOKENS, sizeof(int32_t)) };
+    StripValues *out = take(p, ALL_TOKENS, sizeof *out), *next = out;
+    for (size_t i = 0; i < COUNT_OF(token_counts); next += token_counts[i++]) {
+        operand.tokens = token_counts[i];
         for (size_t token = 0; token < operand.tokens; token++)
             p->kernels->quantize(random_values(p, matrix.columns), &operand, token);
-        p->kernels->product(&matrix, 0, &operand, out + many);
+        p->kernels->product(&matrix, 0, &operand, next);
     }
-    return (Str){ (const uint8_t *)out, (1 + TOKENS) * sizeof *out };
+    return (Str){ (const uint8_t *)out, ALL_TOKENS * sizeof *out };
 }
 
 static int encode_random_head(Probe *p, int16_t *codes)

@@ -188,6 +188,8 @@ uint64_t os_cpu_capabilities(void);
 size_t os_default_threads(void);
 /* Bytes: the lesser of physical memory and the cgroup limit. UINT64_MAX if neither is known. */
 uint64_t os_memory_limit(void);
+/* x86 only: asks that every thread may use AMX tiles. Without that, their first use is fatal. */
+MUST_USE bool os_allow_tiles(void);
 /* The most bytes this process has had resident. */
 uint64_t os_peak_memory(void);
 /* The one-minute load average in hundredths; 0 if unknown. */

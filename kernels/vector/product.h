@@ -63,10 +63,9 @@ static inline bool round_strip_quickly(const int64_t shifts[STRIP_ROWS], int low
     return true;
 }
 
-static inline void vector_product(const Matrix *matrix, size_t strip, const Operand *operand,
-                                  StripValues *out)
+static inline void round_sums(const Matrix *matrix, size_t strip, const Operand *operand,
+                              StripValues *out)
 {
-    sum_strip_of[matrix->layout](matrix, strip, operand, out);
     int64_t shifts[STRIP_ROWS];
     for (size_t i = 0; i < STRIP_ROWS; i++)
         shifts[i] = matrix->row_shifts[strip * STRIP_ROWS + i];
@@ -74,6 +73,13 @@ static inline void vector_product(const Matrix *matrix, size_t strip, const Oper
         if (!round_strip_quickly(shifts, operand->lowest_steps[token], &out[token]))
             round_strip(matrix, strip, operand->lowest_steps[token], &out[token]);
     }
+}
+
+static inline void vector_product(const Matrix *matrix, size_t strip, const Operand *operand,
+                                  StripValues *out)
+{
+    sum_strip_of[matrix->layout](matrix, strip, operand, out);
+    round_sums(matrix, strip, operand, out);
 }
 
 #endif

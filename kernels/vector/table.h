@@ -12,12 +12,16 @@
 #include "kernels/vector/quantize.h"
 
 #define VECTOR_KERNELS(set_name)                                                                   \
+    VECTOR_KERNELS_WITH(set_name, vector_quantize, vector_product, vector_probe_multiplies)
+
+/* For a set that multiplies matrices in its own way. */
+#define VECTOR_KERNELS_WITH(set_name, own_quantize, own_product, own_probe)                        \
     {                                                                                              \
         .name = (set_name), .norm = scalar_norm, .add = scalar_add, .activate = vector_activate,   \
-        .multiply = scalar_multiply, .quantize = vector_quantize, .product = vector_product,       \
+        .multiply = scalar_multiply, .quantize = (own_quantize), .product = (own_product),         \
         .encode_head = scalar_encode_head, .store_head = scalar_store_head,                        \
         .attend = vector_attend, .probe_reads = vector_probe_reads,                                \
-        .probe_multiplies = vector_probe_multiplies,                                               \
+        .probe_multiplies = (own_probe),                                                           \
     }
 
 #endif

@@ -4,24 +4,34 @@
 #include <stdatomic.h>
 
 #include "rt/format.h"
+#include "rt/platform.h"
 #include "rt/str.h"
 
 enum {
-    XCR0_YMM = 0x06, /* the OS saves XMM and the upper halves of YMM */
-    XCR0_ZMM = 0xE6, /* and the mask registers and all of ZMM */
+    XCR0_YMM = 0x06,      /* the OS saves XMM and the upper halves of YMM */
+    XCR0_ZMM = 0xE6,      /* and the mask registers and all of ZMM */
+    XCR0_TILES = 0x60000, /* the tiles and their configuration */
     FEATURES_KNOWN = 1 << 30,
 };
+
+/* The two compilers' <cpuid.h> name these differently. */
+enum { LEAF_7_EDX_AMX_TILE_AND_INT8 = 3 << 24, LEAF_7_1_EAX_AVX_VNNI = 1 << 4 };
 
 typedef struct {
     uint32_t eax, ebx, ecx, edx;
 } Leaf;
 
 /* All zero if the CPU has no such leaf. */
-static Leaf read_leaf(uint32_t number)
+static Leaf read_subleaf(uint32_t number, uint32_t subleaf)
 {
     Leaf leaf = { 0 };
-    __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
     return leaf;
+}
+
+static Leaf read_leaf(uint32_t number)
+{
+    return read_subleaf(number, 0);
 }
 
 static uint32_t read_xcr0(void)
@@ -47,8 +57,13 @@ static uint32_t detect_features(void)
                 has_all(extended.ebx, bit_AVX2 | bit_BMI2);
     bool avx512 = avx2 && has_all(saved, XCR0_ZMM) && has_all(extended.ecx, bit_AVX512VNNI) &&
                   has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    bool avx_vnni =
+        avx2 && extended.eax >= 1 && has_all(read_subleaf(7, 1).eax, LEAF_7_1_EAX_AVX_VNNI);
+    bool amx = avx512 && has_all(saved, XCR0_TILES) &&
+               has_all(extended.edx, LEAF_7_EDX_AMX_TILE_AND_INT8) && os_allow_tiles();
     bool sha = sse4 && has_all(extended.ebx, bit_SHA);
-    return (avx2 ? CPU_AVX2 : 0U) | (avx512 ? CPU_AVX512 : 0U) | (sha ? CPU_SHA : 0U);
+    return (avx2 ? CPU_AVX2 : 0U) | (avx512 ? CPU_AVX512 : 0U) | (sha ? CPU_SHA : 0U) |
+           (avx_vnni ? CPU_AVX_VNNI : 0U) | (amx ? CPU_AMX : 0U);
 }
 
 bool cpu_has(CpuFeature feature)

@@ -19,6 +19,7 @@ static void describe_machine(void)
               os_default_threads(), (unsigned long long)os_memory_limit(),
               (unsigned long long)os_peak_memory(), os_page_size(), os_load_average(),
               (long long)os_wall_seconds(), (unsigned long long)entropy);
+    print_out("avxvnni=%d\namx=%d\n", cpu_has(CPU_AVX_VNNI), cpu_has(CPU_AMX));
     print_out("avx2=%d\navx512=%d\nsha=%d\nbrand=%s\nvariable=%s\n", cpu_has(CPU_AVX2),
               cpu_has(CPU_AVX512), cpu_has(CPU_SHA), brand, os_getenv("PROBE"));
 }

@@ -5,7 +5,7 @@
 . tests/kernels/small_build.sh
 
 compile_shared tests/kernels/twins_test.c tests/kernels/twins.c tests/kernels/definition_test.c \
-    kernels/select.c kernels/x86/sets.c rt/x86/cpu.c || exit 1
+    kernels/select.c kernels/x86/sets.c rt/x86/cpu.c rt/linux/x86/tiles.c || exit 1
 
 objects_pass() {
     [ -d "$1" ] || skip "only one of GCC and Clang is installed"

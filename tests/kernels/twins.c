@@ -52,7 +52,7 @@ void twin_rows(const Kernels *kernels)
 static void compare_products(const Kernels *kernels, const Matrix *matrix, size_t first_kind,
                              size_t count)
 {
-    Value *tokens[32];
+    Value *tokens[40];
     for (size_t t = 0; t < count; t++)
         tokens[t] = input_values((ValueKind)((first_kind + t) % VALUE_KINDS), matrix->columns);
     size_t bytes = round_up(matrix->rows, STRIP_ROWS) * count * sizeof(Value);
@@ -74,6 +74,8 @@ void twin_products(const Kernels *kernels)
                 compare_products(kernels, &matrix, first, FEW_TOKENS);
             compare_products(kernels, &matrix, 0, 1);
             compare_products(kernels, &matrix, 0, 15);
+            /* A low AMX tile, a full one, and several of which the last overlaps. */
+            compare_products(kernels, &matrix, 0, (size_t[]){ 7, 16, 35 }[kind % 3]);
         }
     }
     /* The longest row of the largest weights, which reaches the bound of 2^62. */
@@ -81,6 +83,7 @@ void twin_products(const Kernels *kernels)
     Matrix longest = input_matrix(q6_k, WEIGHTS_EXTREME, 4, MAX_COLUMNS).matrix;
     compare_products(kernels, &longest, VALUES_FLAT, 1);
     compare_products(kernels, &longest, VALUES_FLAT, FEW_TOKENS + 1);
+    compare_products(kernels, &longest, VALUES_FLAT, 8);
 }
 
 void twin_heads(const Kernels *kernels)

@@ -11,20 +11,19 @@ static const Kernels *native(const char *name)
     return kernels;
 }
 
-#define TWIN_TESTS(operation)                                                                      \
-    TEST(kernels_avx2_##operation##_equal_scalar)                                                  \
+#define TWIN_TEST(set, operation)                                                                  \
+    TEST(kernels_##set##_##operation##_equal_scalar)                                               \
     {                                                                                              \
-        twin_##operation(native("avx2"));                                                          \
-    }                                                                                              \
-    TEST(kernels_avx512_##operation##_equal_scalar)                                                \
-    {                                                                                              \
-        twin_##operation(native("avx512"));                                                        \
+        twin_##operation(native(#set));                                                            \
     }
 
-TWIN_TESTS(rows)
-TWIN_TESTS(products)
-TWIN_TESTS(heads)
-TWIN_TESTS(attention)
+#define TWIN_TESTS(set)                                                                            \
+    TWIN_TEST(set, rows) TWIN_TEST(set, products) TWIN_TEST(set, heads) TWIN_TEST(set, attention)
+
+TWIN_TESTS(avx2)
+TWIN_TESTS(avxvnni)
+TWIN_TESTS(avx512)
+TWIN_TEST(amx, products) /* the rest is avx512's */
 
 TEST(kernels_select_refuses_an_unknown_name)
 {

@@ -48,6 +48,9 @@ def runtime_agrees_with_the_kernel_about_the_machine():
     avx512 = {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"}
     for name, needed in [("avx2", {"avx2", "bmi2"}), ("avx512", avx512), ("sha", {"sha_ni"})]:
         assert int(seen[name]) == (needed <= flags), name
+    # An older kernel does not list the first, and a sandbox may forbid the second.
+    assert int(seen["avxvnni"]) or "avx_vnni" not in flags
+    assert not int(seen["amx"]) or {"amx_tile", "amx_int8"} <= flags
     assert seen["brand"] in cpuinfo
 
 
@@ -63,6 +66,7 @@ def runtime_checks_each_cpu_feature_and_its_saved_state():
     for cpu, avx2 in [("qemu64", 0), ("Haswell", 1), ("Haswell,-bmi2", 0), ("Haswell,-xsave", 0)]:
         seen = facts(qemu, "-cpu", cpu, PROBE)
         assert (int(seen["avx2"]), seen["avx512"], seen["sha"]) == (avx2, "0", "0"), cpu
+        assert (seen["avxvnni"], seen["amx"]) == ("0", "0"), cpu
     assert int(facts(qemu, "-cpu", "qemu64", PROBE, "loops", 3, 100)["sum"]) == 100 * SUM_PER_LOOP
 
 
