@@ -20,8 +20,10 @@ size_t matrix_bytes(const Matrix *matrix);
 /* Gives it matrix_bytes() of zeroed memory, aligned to 64. */
 void matrix_attach(Matrix *matrix, uint8_t *memory);
 
-/* Returns false if the row holds a NaN or an infinity. Threads may pack different panels. */
-MUST_USE bool matrix_pack_row(const Matrix *matrix, GgufType type, size_t row,
-                              const uint8_t *source);
+/* Packs whole panels, of which the matrix's last may be short, from rows as the file has them.
+ * Returns count, or else how many rows come before the first that holds a NaN or an infinity.
+ * Threads may pack different panels. */
+MUST_USE size_t matrix_pack_rows(const Matrix *matrix, GgufType type, size_t first, size_t count,
+                                 const uint8_t *source);
 
 #endif

@@ -65,15 +65,13 @@ static Matrix random_matrix(Probe *p, GgufType type)
     size_t block = gguf_type_info(type)->block_values;
     Matrix matrix = matrix_plan(type, STRIP_ROWS, COLUMNS / block * block, WEIGHTS_NARROW);
     matrix_attach(&matrix, take(p, matrix_bytes(&matrix), 1));
-    size_t halves = gguf_row_bytes(type, matrix.columns) / 2;
+    size_t halves = STRIP_ROWS * gguf_row_bytes(type, matrix.columns) / 2;
     uint16_t *source = take(p, halves, sizeof *source);
-    for (size_t row = 0; row < STRIP_ROWS; row++) {
-        /* Whichever of these is an F16 is finite, and from 2^-7 to 2^-3. */
-        for (size_t i = 0; i < halves; i++)
-            source[i] = (uint16_t)((next_random(p) & 0x8fff) | 0x2000);
-        bool packed = matrix_pack_row(&matrix, type, row, (const uint8_t *)source);
-        ASSERT(packed);
-    }
+    /* Whichever of these is an F16 is finite, and from 2^-7 to 2^-3. */
+    for (size_t i = 0; i < halves; i++)
+        source[i] = (uint16_t)((next_random(p) & 0x8fff) | 0x2000);
+    size_t packed = matrix_pack_rows(&matrix, type, 0, STRIP_ROWS, (const uint8_t *)source);
+    ASSERT(packed == STRIP_ROWS);
     return matrix;
 }
 

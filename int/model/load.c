@@ -4,21 +4,28 @@
 #include "rt/platform.h"
 
 enum {
-    READ_BYTES = 4 * MAX_COLUMNS, /* holds the longest row */
-    /* Threads work this far apart, so that two seldom wait for one fresh huge page. */
+    READ_BYTES = 128 << 10, /* stays in the second-level cache; a wider panel is read whole */
+    /* A task fills one huge page. Two threads that fault on the same one would both clear it. */
     TASK_BYTES = 2 << 20,
 };
 
+/* A panel, in the order of memory. After the last, `source` is NULL. */
 typedef struct {
-    const Gguf *gguf;
     const MatrixSource *source;
-    size_t first, end; /* rows of the matrix, whole panels but for its last */
+    size_t row;
+} Cursor;
+
+typedef struct {
+    Cursor start, end;
     bool failed;
     Error err;
 } LoadTask;
 
 typedef struct {
+    const Gguf *gguf;
     LoadTask *tasks;
+    uint8_t *buffers; /* one for each thread */
+    size_t buffer_bytes;
     _Atomic size_t some_failure; /* the index of a task that failed, or SIZE_MAX */
 } Load;
 
@@ -27,22 +34,33 @@ static size_t row_bytes(const MatrixSource *source)
     return gguf_row_bytes(source->tensor->type, source->matrix->columns);
 }
 
-static bool pack_rows(const LoadTask *task, Error *err)
+static size_t rows_per_read(const MatrixSource *source)
 {
-    const GgufTensor *tensor = task->source->tensor;
-    size_t stride = row_bytes(task->source), at_once = READ_BYTES / stride;
-    uint8_t bytes[READ_BYTES];
+    return MAX(READ_BYTES / row_bytes(source) / PANEL_ROWS, 1) * PANEL_ROWS;
+}
+
+static Cursor advance(Cursor at, size_t rows)
+{
+    at.row += rows;
+    return at.row < at.source->matrix->rows ? at : (Cursor){ at.source->next, 0 };
+}
+
+static bool pack_rows(const Gguf *gguf, Cursor at, Cursor end, uint8_t *buffer, Error *err)
+{
     if (os_stop_requested())
         return fail(err, "stopped while loading");
-    for (size_t first = task->first; first < task->end; first += at_once) {
-        size_t rows = MIN(at_once, task->end - first), file_row = task->source->first_row + first;
-        if (!gguf_read_tensor(task->gguf, tensor, file_row * stride, rows * stride, bytes, err))
+    while (at.source && (at.source != end.source || at.row < end.row)) {
+        const GgufTensor *tensor = at.source->tensor;
+        size_t left = (at.source == end.source ? end.row : at.source->matrix->rows) - at.row;
+        size_t rows = MIN(rows_per_read(at.source), left), stride = row_bytes(at.source);
+        size_t file_row = at.source->first_row + at.row;
+        if (!gguf_read_tensor(gguf, tensor, file_row * stride, rows * stride, buffer, err))
             return false;
-        for (size_t i = 0; i < rows; i++) {
-            if (!matrix_pack_row(task->source->matrix, tensor->type, first + i, bytes + i * stride))
-                return fail(err, "tensor '%s' holds a NaN or an infinity in row %zu", tensor->name,
-                            file_row + i);
-        }
+        size_t packed = matrix_pack_rows(at.source->matrix, tensor->type, at.row, rows, buffer);
+        if (packed < rows)
+            return fail(err, "tensor '%s' holds a NaN or an infinity in row %zu", tensor->name,
+                        file_row + packed);
+        at = advance(at, rows);
     }
     return true;
 }
@@ -51,48 +69,55 @@ static bool pack_rows(const LoadTask *task, Error *err)
  * threads do. */
 static void load_task(void *context, size_t index, size_t worker)
 {
-    (void)worker;
     Load *load = context;
     LoadTask *task = &load->tasks[index];
     if (index > load->some_failure)
         return;
-    task->failed = !pack_rows(task, &task->err);
+    task->failed = !pack_rows(load->gguf, task->start, task->end,
+                              load->buffers + worker * load->buffer_bytes, &task->err);
     if (task->failed)
         load->some_failure = index;
 }
 
-/* Counts the tasks, and with an array also writes them. */
-static size_t list_tasks(const Model *model, const Gguf *gguf, LoadTask *tasks)
+static uintptr_t huge_page_of(Cursor at)
+{
+    return (uintptr_t)matrix_panel(at.source->matrix, at.row) / TASK_BYTES;
+}
+
+/* One task for the panels that begin in each huge page. */
+static size_t list_tasks(const Model *model, LoadTask *tasks)
 {
     size_t count = 0;
-    for (const MatrixSource *source = model->sources; source; source = source->next) {
-        size_t rows = source->matrix->rows,
-               step = round_up(TASK_BYTES / row_bytes(source), PANEL_ROWS);
-        for (size_t first = 0; first < rows; first += step, count++) {
-            if (tasks)
-                tasks[count] =
-                    (LoadTask){ gguf, source, first, MIN(first + step, rows), .failed = false };
-        }
+    for (Cursor at = { model->sources, 0 }; at.source; count++) {
+        Cursor start = at;
+        while (at.source && huge_page_of(at) == huge_page_of(start))
+            at = advance(at, PANEL_ROWS);
+        tasks[count] = (LoadTask){ .start = start, .end = at };
     }
     return count;
 }
 
 bool model_load(Model *model, const Gguf *gguf, Pool *pool, uint8_t *memory, Error *err)
 {
+    Load load = { .gguf = gguf, .some_failure = SIZE_MAX };
     for (const MatrixSource *source = model->sources; source; source = source->next) {
         matrix_attach(source->matrix, memory);
         memory += matrix_bytes(source->matrix);
+        size_t read_bytes = round_up(rows_per_read(source) * row_bytes(source), CACHE_LINE);
+        load.buffer_bytes = MAX(load.buffer_bytes, read_bytes);
     }
     if (model->tied)
         model->output.matrix = model->tokens;
 
-    size_t count = list_tasks(model, gguf, NULL);
+    size_t most_tasks = model->matrix_bytes / TASK_BYTES + 2;
+    size_t bytes = most_tasks * sizeof(LoadTask) + pool_threads(pool) * load.buffer_bytes;
     Arena mem;
-    if (!arena_create(&mem, count * sizeof(LoadTask) + ARENA_BLOCK_OVERHEAD, err))
+    if (!arena_create(&mem, bytes + 2 * (size_t)ARENA_BLOCK_OVERHEAD, err))
         return false;
-    Load load = { .tasks = ARENA_ARRAY(&mem, LoadTask, count), .some_failure = SIZE_MAX };
-    ASSERT(load.tasks);
-    list_tasks(model, gguf, load.tasks);
+    load.tasks = ARENA_ARRAY(&mem, LoadTask, most_tasks);
+    load.buffers = arena_array(&mem, pool_threads(pool), load.buffer_bytes);
+    ASSERT(load.tasks && load.buffers);
+    size_t count = list_tasks(model, load.tasks);
     pool_for(pool, count, load_task, &load);
     for (size_t i = count; i-- > 0;) {
         if (load.tasks[i].failed)

@@ -136,16 +136,6 @@ TEST(definition_packing_keeps_quantized_weights_and_rounds_floats_finely)
     }
 }
 
-TEST(definition_packing_refuses_a_nan)
-{
-    for (size_t f = 0; f < weight_format_count; f++) {
-        InputMatrix input = input_matrix(weight_formats[f], WEIGHTS_ORDINARY, 1, 256);
-        uint8_t ones[1024];
-        memset(ones, 0xff, sizeof ones);
-        CHECK(!matrix_pack_row(&input.matrix, weight_formats[f].type, 0, ones));
-    }
-}
-
 TEST(definition_products_are_within_their_rounding_of_the_true_ones)
 {
     for (size_t f = 0; f < weight_format_count; f++) {

@@ -105,8 +105,8 @@ InputMatrix input_matrix(WeightFormat format, WeightKind kind, size_t rows, size
     for (size_t row = 0; row < rows; row++) {
         for (size_t at = 0; at < stride; at += info->block_bytes)
             write_block(format.type, kind, row, file_rows + row * stride + at);
-        CHECK(matrix_pack_row(&matrix, format.type, row, file_rows + row * stride));
     }
+    CHECK_EQ(matrix_pack_rows(&matrix, format.type, 0, rows, file_rows), rows);
     return (InputMatrix){ matrix, file_rows };
 }
 

@@ -6,7 +6,7 @@
 #include "rt/fixed/ieee.h"
 #include "rt/str.h"
 
-enum { MAX_TENSORS = 64, MAX_ROW = 1024, F32_EPSILON = 0x3727c5ac, F32_FOUR = 0x40800000 };
+enum { MAX_TENSORS = 64, MAX_ROW = 1 << 14, F32_EPSILON = 0x3727c5ac, F32_FOUR = 0x40800000 };
 
 static const Generated models[] = {
     { "llama", .width = 256, .hidden = 320, .heads = 4, .kv_heads = 2, .head_size = 64 },
