@@ -13,6 +13,9 @@
 
 typedef struct Gguf Gguf;
 
+/* The most that a model may have, to be run, converted or quantized. */
+enum { MAX_LAYERS = 1024 };
+
 /* For a split model, path names part one. */
 MUST_USE bool gguf_open(const char *path, Gguf **out, Error *err);
 /* The bytes must outlive the result. */

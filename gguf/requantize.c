@@ -4,8 +4,6 @@
 #include "rt/format.h"
 #include "rt/str.h"
 
-enum { MAX_LAYERS = 1 << 12 };
-
 /* Other architectures have tensors that must not be quantized, and the mixes do not know them. */
 static const Str architectures[] = { STR_INIT("llama"), STR_INIT("qwen2"), STR_INIT("qwen3"),
                                      STR_INIT("gpt2") };

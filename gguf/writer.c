@@ -15,8 +15,8 @@ struct GgufWriter {
     uint64_t entry_count, tensor_count, data_size;
 
     Buffer *out_buffer;
-    OsFile file; /* the temporary one; its path is NULL when there is none to remove */
-    const char *path;
+    OsFile file;           /* the temporary one, under the final one's name */
+    const char *temporary; /* NULL when there is none to remove */
     uint64_t written;
     Str sizes_left;
     uint64_t tensor_left; /* bytes of the current tensor still to come */
@@ -39,9 +39,9 @@ void gguf_writer_destroy(GgufWriter *writer)
 {
     if (!writer)
         return;
-    if (writer->file.path) {
+    if (writer->temporary) {
         os_file_close(writer->file);
-        os_remove(writer->file.path);
+        os_remove(writer->temporary);
     }
     Arena mem = writer->mem;
     arena_destroy(&mem);
@@ -192,14 +192,13 @@ bool gguf_writer_start_file(GgufWriter *writer, const char *path, Error *err)
     os_entropy(&tag, sizeof tag);
     size_t size = str_from_c(path).len + sizeof ".00000000.tmp";
     char *temporary = ARENA_ARRAY(&writer->mem, char, size);
-    writer->path = str_to_c(&writer->mem, str_from_c(path));
-    if (!temporary || !writer->path)
+    const char *name = str_to_c(&writer->mem, str_from_c(path));
+    if (!temporary || !name)
         return fail(err, "the metadata is too large to write");
     format_text(temporary, size, "%s.%08x.tmp", path, tag);
-    OsFile file;
-    if (!os_file_create(temporary, &file, err))
+    if (!os_file_create_draft(temporary, name, &writer->file, err))
         return false;
-    writer->file = file;
+    writer->temporary = temporary;
     return emit_head(writer, err);
 }
 
@@ -226,9 +225,9 @@ bool gguf_writer_finish(GgufWriter *writer, Error *err)
     ASSERT(!writer->tensor_left && !writer->sizes_left.len);
     if (writer->out_buffer)
         return true;
-    if (!os_file_sync(writer->file, err) || !os_rename(writer->file.path, writer->path, err))
+    if (!os_file_sync(writer->file, err) || !os_rename(writer->temporary, writer->file.path, err))
         return false;
     os_file_close(writer->file);
-    writer->file.path = NULL;
+    writer->temporary = NULL;
     return true;
 }

@@ -90,14 +90,3 @@ void arena_rewind(Arena *mem, size_t mark)
         SANITIZER_POISON(mem->base + mark, mem->used - mark);
     mem->used = mark;
 }
-
-void arena_trim(Arena *mem)
-{
-    size_t page = os_page_size();
-    size_t keep = round_up(mem->used, page);
-    if (keep >= mem->dirty)
-        return;
-    SANITIZER_UNPOISON(mem->base + keep, mem->dirty - keep);
-    os_discard(mem->base + keep, round_up(mem->dirty, page) - keep);
-    mem->dirty = keep;
-}

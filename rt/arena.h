@@ -35,7 +35,4 @@ MUST_USE void *arena_grow(Arena *mem, void *items, size_t old_count, size_t new_
 size_t arena_mark(const Arena *mem);
 void arena_rewind(Arena *mem, size_t mark);
 
-/* Gives the pages above the latest block back to the system. */
-void arena_trim(Arena *mem);
-
 #endif

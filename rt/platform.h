@@ -12,8 +12,6 @@ size_t os_page_size(void);
 /* Zeroed, page-aligned address space that costs memory only once touched; NULL if refused. */
 MUST_USE void *os_reserve(size_t size);
 void os_release(void *base, size_t size);
-/* Frees the whole pages inside the range; they then read as zero. */
-void os_discard(void *start, size_t size);
 /* Asks for huge pages in the range. Only a hint. */
 void os_prefer_huge_pages(void *start, size_t size);
 
@@ -39,13 +37,13 @@ MUST_USE bool os_path_info(const char *path, FileInfo *info, Error *err);
 MUST_USE bool os_file_open(const char *path, OsFile *file, FileInfo *info, Error *err);
 /* Creates or empties a file to write. */
 MUST_USE bool os_file_create(const char *path, OsFile *file, Error *err);
+/* The same for a draft that will be renamed: messages give `name`, the path that the user chose. */
+MUST_USE bool os_file_create_draft(const char *path, const char *name, OsFile *file, Error *err);
 MUST_USE bool os_file_info(OsFile file, FileInfo *info, Error *err);
 /* Reads exactly len bytes: a file that ends early is an error. Threads may share the file. */
 MUST_USE bool os_file_read_at(OsFile file, uint64_t offset, void *bytes, size_t len, Error *err);
-/* Each writes all len bytes: after the previous os_file_write, or at an offset. */
+/* Writes all len bytes, after those of the previous call. */
 MUST_USE bool os_file_write(OsFile file, const void *bytes, size_t len, Error *err);
-MUST_USE bool os_file_write_at(OsFile file, uint64_t offset, const void *bytes, size_t len,
-                               Error *err);
 /* Waits until what was written is on disk; late write errors surface here. */
 MUST_USE bool os_file_sync(OsFile file, Error *err);
 void os_file_close(OsFile file);

@@ -171,11 +171,6 @@ bool str_take_u8(Str *in, uint8_t *out)
     return take_number(in, out, sizeof *out);
 }
 
-bool str_take_u16le(Str *in, uint16_t *out)
-{
-    return take_number(in, out, sizeof *out);
-}
-
 bool str_take_u32le(Str *in, uint32_t *out)
 {
     return take_number(in, out, sizeof *out);

@@ -43,7 +43,6 @@ size_t str_find_last_byte(Str s, uint8_t byte);
 MUST_USE bool str_take(Str *in, uint64_t len, Str *out);
 MUST_USE bool str_take_prefix(Str *in, Str prefix);
 MUST_USE bool str_take_u8(Str *in, uint8_t *out);
-MUST_USE bool str_take_u16le(Str *in, uint16_t *out);
 MUST_USE bool str_take_u32le(Str *in, uint32_t *out);
 MUST_USE bool str_take_u64le(Str *in, uint64_t *out);
 

@@ -4,7 +4,6 @@
 #include "rt/str.h"
 
 enum {
-    MAX_LAYERS = 1024, /* as many as the engine runs */
     MAX_HEADS = 1 << 12,
     MAX_EXTENT = 1 << 24,
     F32_1E_5 = 0x3727c5ac,

@@ -6,7 +6,7 @@
 #include "gguf/gguf.h"
 #include "kernels/kernels.h"
 
-enum { MAX_LAYERS = 1024, MAX_HEADS = 1024 };
+enum { MAX_HEADS = 1024 };
 
 typedef enum {
     POSITIONS_LEARNED,         /* a table added to the embedding */

@@ -157,7 +157,8 @@ SPECIALIZED Halves stored_scales(Halves f16, Halves shift)
     for (int bit = 3; bit >= 0; bit--) {
         int16_t bits = (int16_t)(1 << bit);
         Halves fits = (exponent >= bits) & (size < (int16_t)(2048 >> bits));
-        size = choose(fits, shift_left(size, bits), size);
+        /* Not choose(), which Clang turns into a shift by lane and that into cvttps2dq. */
+        size += (size & fits) * (int16_t)((1 << bits) - 1);
         exponent -= fits & bits;
     }
     Halves kept = exponent & (exponent > 0);

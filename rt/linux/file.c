@@ -47,14 +47,14 @@ bool os_file_info(OsFile file, FileInfo *info, Error *err)
     return describe(LINUX_CALL(SYS_FSTAT, file.handle, &stat), &stat, file.path, info, err);
 }
 
-static bool open_path(const char *path, int flags, OsFile *file, Error *err)
+static bool open_path(const char *path, const char *name, int flags, OsFile *file, Error *err)
 {
     long handle;
     do
         handle = LINUX_CALL(SYS_OPENAT, LINUX_AT_CWD, path, flags | LINUX_O_CLOEXEC, 0666);
     while (handle == -LINUX_EINTR);
-    *file = (OsFile){ .handle = handle < 0 ? -1 : (int)handle, .path = path };
-    return handle >= 0 || linux_fail(err, flags & O_CREAT ? "create" : "open", path, handle);
+    *file = (OsFile){ .handle = handle < 0 ? -1 : (int)handle, .path = name };
+    return handle >= 0 || linux_fail(err, flags & O_CREAT ? "create" : "open", name, handle);
 }
 
 static bool require_regular(OsFile file, FileInfo *info, Error *err)
@@ -70,7 +70,7 @@ bool os_file_open(const char *path, OsFile *file, FileInfo *info, Error *err)
 {
     /* Non-blocking, or opening a named pipe would wait for a writer before we could refuse it. */
     FileInfo unwanted;
-    if (!open_path(path, O_RDONLY | LINUX_O_NONBLOCK, file, err))
+    if (!open_path(path, path, O_RDONLY | LINUX_O_NONBLOCK, file, err))
         return false;
     if (!require_regular(*file, info ? info : &unwanted, err)) {
         os_file_close(*file);
@@ -83,7 +83,12 @@ bool os_file_open(const char *path, OsFile *file, FileInfo *info, Error *err)
 
 bool os_file_create(const char *path, OsFile *file, Error *err)
 {
-    return open_path(path, O_WRONLY | O_CREAT | O_TRUNC, file, err);
+    return os_file_create_draft(path, path, file, err);
+}
+
+bool os_file_create_draft(const char *path, const char *name, OsFile *file, Error *err)
+{
+    return open_path(path, name, O_WRONLY | O_CREAT | O_TRUNC, file, err);
 }
 
 void os_file_close(OsFile file)
@@ -121,11 +126,6 @@ bool os_file_write(OsFile file, const void *bytes, size_t len, Error *err)
     return transfer(SYS_WRITE, file, 0, bytes, len, err);
 }
 
-bool os_file_write_at(OsFile file, uint64_t offset, const void *bytes, size_t len, Error *err)
-{
-    return transfer(SYS_PWRITE, file, offset, bytes, len, err);
-}
-
 bool os_file_sync(OsFile file, Error *err)
 {
     long result = LINUX_CALL(SYS_FDATASYNC, file.handle);
@@ -153,7 +153,7 @@ static bool read_to_end(OsFile file, Buffer *contents, Error *err)
 bool os_read_file(const char *path, size_t limit, Arena *mem, Str *out, Error *err)
 {
     OsFile file;
-    if (!open_path(path, O_RDONLY, &file, err))
+    if (!open_path(path, path, O_RDONLY, &file, err))
         return false;
     Buffer contents = buffer_make(mem, limit);
     bool ok = read_to_end(file, &contents, err);
@@ -199,7 +199,7 @@ static bool read_names(OsFile directory, Buffer *text, size_t *count, Error *err
 bool os_list_directory(const char *path, Arena *mem, Str **names, size_t *count, Error *err)
 {
     OsFile directory;
-    if (!open_path(path, O_RDONLY | LINUX_O_DIRECTORY, &directory, err))
+    if (!open_path(path, path, O_RDONLY | LINUX_O_DIRECTORY, &directory, err))
         return false;
     Buffer text = buffer_make(mem, SIZE_MAX);
     bool ok = read_names(directory, &text, count, err);

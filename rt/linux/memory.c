@@ -6,7 +6,6 @@ enum {
     MAP_PRIVATE = 0x02,
     MAP_ANONYMOUS = 0x20,
     MAP_NORESERVE = 0x4000,
-    MADV_DONTNEED = 4,
     MADV_HUGEPAGE = 14,
 };
 
@@ -22,27 +21,10 @@ void os_release(void *base, size_t size)
     LINUX_CALL(SYS_MUNMAP, base, size);
 }
 
-typedef struct {
-    uint8_t *start;
-    size_t size;
-} Pages;
-
-static Pages whole_pages_in(void *start, size_t size)
+void os_prefer_huge_pages(void *start, size_t size)
 {
     size_t page = os_page_size();
     size_t skipped = MIN(round_up((uintptr_t)start, page) - (uintptr_t)start, size);
-    return (Pages){ (uint8_t *)start + skipped, (size - skipped) / page * page };
-}
-
-void os_discard(void *start, size_t size)
-{
-    Pages pages = whole_pages_in(start, size);
-    if (pages.size && LINUX_CALL(SYS_MADVISE, pages.start, pages.size, MADV_DONTNEED) < 0)
-        memset(pages.start, 0, pages.size); /* callers rely on the zeros */
-}
-
-void os_prefer_huge_pages(void *start, size_t size)
-{
-    Pages pages = whole_pages_in(start, size);
-    LINUX_CALL(SYS_MADVISE, pages.start, pages.size, MADV_HUGEPAGE);
+    LINUX_CALL(SYS_MADVISE, (uint8_t *)start + skipped, (size - skipped) / page * page,
+               MADV_HUGEPAGE);
 }

@@ -43,12 +43,29 @@ gguf_commands_name_bad_arguments() {
     expect_refusal "choose from Q4_K_M" "$ENGINE" convert "$SAMPLE" "$TEMP/out" --type Q3_K_M
     expect_refusal "not a folder" "$ENGINE" convert "$SAMPLE/config.json" "$TEMP/out"
     expect_refusal config.json "$ENGINE" convert "$TEMP" "$TEMP/out"
-    expect_refusal "$TEMP/none/out" "$ENGINE" convert "$SAMPLE" "$TEMP/none/out"
+    expect_refusal "$TEMP/none/out: no such" "$ENGINE" convert "$SAMPLE" "$TEMP/none/out"
     expect_refusal safetensors "$ENGINE" quantize "$SAMPLE/model.safetensors" "$TEMP/out" Q8_0
     expect_refusal "is a folder" "$ENGINE" inspect "$SAMPLE"
     "$ENGINE" convert "$SAMPLE" "$TEMP/model" --type F16
     LC_ALL=C sed '1,/llama/s/llama/mamba/' "$TEMP/model" > "$TEMP/other"
     expect_refusal "architecture mamba" "$ENGINE" quantize "$TEMP/other" "$TEMP/out" Q8_0
+}
+
+# with_layers BYTES: the model with those four as its block_count. The value follows a type of 4.
+with_layers() {
+    at=$(grep -abo llama.block_count "$TEMP/model" | cut -d : -f 1)
+    printf '%b' "$1" | dd of="$TEMP/model" bs=1 seek=$((at + 17 + 4)) conv=notrunc 2> /dev/null
+}
+
+gguf_commands_share_one_layer_limit() {
+    "$ENGINE" convert "$SAMPLE" "$TEMP/model" --type F16
+    with_layers '\0000\0004\0000\0000'
+    "$ENGINE" quantize "$TEMP/model" "$TEMP/out" Q8_0
+    with_layers '\0001\0004\0000\0000'
+    expect_refusal "block_count is 1025" "$ENGINE" quantize "$TEMP/model" "$TEMP/out" Q8_0
+    cp -r "$SAMPLE" "$TEMP/deep"
+    sed 's/"num_hidden_layers":2/"num_hidden_layers":1025/' "$SAMPLE/config.json" > "$TEMP/deep/config.json"
+    expect_refusal "num_hidden_layers is 1025" "$ENGINE" convert "$TEMP/deep" "$TEMP/out"
 }
 
 gguf_convert_cleans_up_on_a_signal() {
@@ -77,4 +94,5 @@ gguf_inspect_shows_metadata_and_types() {
 
 run_tests gguf_conversions_have_their_golden_hashes gguf_quantize_equals_convert \
     gguf_commands_never_replace_their_input gguf_commands_name_bad_arguments \
+    gguf_commands_share_one_layer_limit \
     gguf_convert_cleans_up_on_a_signal gguf_inspect_shows_metadata_and_types

@@ -28,8 +28,6 @@ TEST(arena_blocks_are_aligned_zeroed_and_apart)
         for (size_t i = 0; i < COUNT_OF(blocks); i++)
             CHECK(is_filled(blocks[i], sizes[i], (uint8_t)(i + 1)));
         arena_rewind(mem, 0);
-        if (round % 3 == 0)
-            arena_trim(mem);
     }
 }
 
@@ -66,17 +64,4 @@ TEST(arena_grow_keeps_the_old_and_zeroes_the_new)
     CHECK(is_filled(moved, 100, 7) && is_filled(moved + 100, 200, 0));
     CHECK(!arena_grow(mem, moved, 300, SIZE_MAX, 1));
     CHECK(!arena_grow(mem, moved, 75, SIZE_MAX / 2, 4));
-}
-
-TEST(arena_trim_spares_live_blocks)
-{
-    Arena *mem = test_arena();
-    uint8_t *live = memset(arena_array(mem, 5000, 1), 1, 5000);
-    size_t mark = arena_mark(mem);
-    memset(arena_array(mem, MIB, 1), 2, MIB);
-    arena_rewind(mem, mark);
-    arena_trim(mem);
-    CHECK(mem->dirty < MIB);
-    CHECK(is_filled(live, 5000, 1));
-    CHECK(is_filled(arena_array(mem, 2 * MIB, 1), 2 * MIB, 0));
 }

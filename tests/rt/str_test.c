@@ -63,14 +63,13 @@ TEST(str_takes_little_endian_numbers_or_nothing)
 {
     Str in = test_exact("\1\2\3\4\5\6\7\10\11\12\13\14\15\16\17\20", 16), rest;
     uint8_t u8;
-    uint16_t u16;
     uint32_t u32;
     uint64_t u64;
     CHECK(str_take_u8(&in, &u8) && u8 == 1);
-    CHECK(str_take_u16le(&in, &u16) && u16 == 0x0302);
+    CHECK(str_take(&in, 2, &rest));
     CHECK(str_take_u32le(&in, &u32) && u32 == 0x07060504);
     CHECK(str_take_u64le(&in, &u64) && u64 == 0x0F0E0D0C0B0A0908);
-    CHECK(!str_take_u16le(&in, &u16) && !str_take(&in, UINT64_MAX, &rest));
+    CHECK(!str_take_u32le(&in, &u32) && !str_take(&in, UINT64_MAX, &rest));
     CHECK_STR(in, "\20");
 }
 

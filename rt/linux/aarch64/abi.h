@@ -14,7 +14,6 @@ enum {
     SYS_READ = 63,
     SYS_WRITE = 64,
     SYS_PREAD = 67,
-    SYS_PWRITE = 68,
     SYS_PPOLL = 73,
     SYS_FSTATAT = 79,
     SYS_FSTAT = 80,

@@ -14,7 +14,6 @@ enum {
     SYS_RT_SIGPROCMASK = 14,
     SYS_IOCTL = 16,
     SYS_PREAD = 17,
-    SYS_PWRITE = 18,
     SYS_SCHED_YIELD = 24,
     SYS_MADVISE = 28,
     SYS_GETPID = 39,

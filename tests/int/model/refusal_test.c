@@ -78,6 +78,8 @@ TEST(model_settings_are_honoured_or_refused)
         TEXT("qwen2.block_count", "2", "qwen2.block_count"),
         U32("block_count", 0, "qwen2.block_count"),
         U32("block_count", 4000000000, "qwen2.block_count"),
+        U32("block_count", MAX_LAYERS + 1, "qwen2.block_count is 1025"),
+        U32("block_count", MAX_LAYERS, "'blk.2.attn_norm.weight' is missing"),
         U32("block_count", 3, "'blk.2.attn_norm.weight' is missing"),
         U32("block_count", 1, "'blk.1.attn_norm.weight' has no place"),
         U32("context_length", 0, "qwen2.context_length"),

@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "rt/format.h"
 #include "rt/platform.h"
@@ -13,7 +14,7 @@ TEST(file_is_written_renamed_read_and_removed)
     Error err;
     CHECK_OK(os_file_create(draft, &file, &err), err);
     CHECK_OK(os_file_write(file, "ab", 2, &err), err);
-    CHECK_OK(os_file_write_at(file, far, "end", 3, &err), err);
+    CHECK_EQ(pwrite(file.handle, "end", 3, (off_t)far), 3);
     CHECK_OK(os_file_write(file, "cd", 2, &err), err);
     CHECK_OK(os_file_sync(file, &err), err);
     os_file_close(file);
