@@ -12,7 +12,7 @@ from table import ordered
 # Mid-tones, with a contrast of at least 3 to 1 on white and on near-black pages alike.
 INK = "#767e87"
 COLOURS = ("#2f81f7", "#8b949e", "#c9761c", "#2ea043", "#a371f7")
-MARGIN, NAMES_WIDTH, PANEL_WIDTH, LONGEST_BAR = 8, 150, 360, 250
+MARGIN, LETTER_WIDTH, PANEL_WIDTH, LONGEST_BAR = 8, 8, 340, 225
 BAR, GROUP_GAP, TITLE_HEIGHT, LEGEND_HEIGHT = 16, 12, 34, 30
 
 
@@ -48,7 +48,7 @@ def legend(sides: list[str]) -> list[str]:
     shapes, x = [], MARGIN
     for index, side in enumerate(sides):
         shapes += [bar(x, MARGIN, BAR, COLOURS[index % len(COLOURS)]), text(x + 21, 19, side)]
-        x += 40 + 7 * len(side)
+        x += 32 + LETTER_WIDTH * len(side)
     return [*shapes, text(x + 10, 19, "Median tokens per second (ratio to the faster peer)")]
 
 
@@ -59,8 +59,9 @@ def chart(models: dict[str, Results]) -> str:
     if not measures:
         raise BenchError("no prefill or decode samples to draw")
     shapes, y = legend(sides), LEGEND_HEIGHT
+    left = 2 * MARGIN + LETTER_WIDTH * max(map(len, models))
     for first in range(0, len(measures), 2):
-        panels = {NAMES_WIDTH + i * PANEL_WIDTH: m for i, m in enumerate(measures[first:][:2])}
+        panels = {left + i * PANEL_WIDTH: m for i, m in enumerate(measures[first:][:2])}
         shapes += [text(x, y + 24, m.label(), 'font-weight="bold"') for x, m in panels.items()]
         y += TITLE_HEIGHT
         for name, results in models.items():
@@ -69,7 +70,7 @@ def chart(models: dict[str, Results]) -> str:
                 shapes.append(text(MARGIN, y + len(sides) * BAR / 2 + 3, name))
                 shapes += [shape for x in panels for shape in group(x, y, speeds[x], sides)]
                 y += len(sides) * BAR + GROUP_GAP
-    width = NAMES_WIDTH + 2 * PANEL_WIDTH
+    width = left + 2 * PANEL_WIDTH
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{y}" role="img" '
         f'viewBox="0 0 {width} {y}" font-family="sans-serif" font-size="13" fill="{INK}">'
