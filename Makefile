@@ -84,7 +84,9 @@ ISA_int/model/       := -O3
 ISA_gguf/            := -O3
 ISA_rt/memory.c      := -O2
 ISA_rt/x86/sha256.c  := -O2 -msse4.1 -msha
-ISA_kernels/neon/    := -O3 -march=armv8.2-a+dotprod
+# GCC's first scheduling pass hoists loads until the registers spill. Clang ignores the flag.
+ISA_kernels/neon/    := -O3 -march=armv8.2-a+dotprod -fno-schedule-insns \
+                        -Wno-ignored-optimization-argument
 ISA_rt/aarch64/long_moves.c := -O2
 ISA_rt/aarch64/sha256.c     := -O2 -march=armv8-a+crypto
 ISA_tests/kernels/x86/ := -mavx2 -mbmi2

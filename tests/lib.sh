@@ -58,6 +58,12 @@ need_tool() {
     done
 }
 
+# need_aarch64 FOLDER: `make aarch64` can build $BUILD/FOLDER, and its programs can be run.
+need_aarch64() {
+    need_tool aarch64-linux-gnu-gcc qemu-aarch64
+    [ "$1" = aarch64 ] || need_tool clang ld.lld
+}
+
 need_model() { [ -e "$MODELS/$1" ] || skip "no $MODELS/$1; 'make models' fetches it"; }
 need_data() { [ -e "$DATA/$1" ] || skip_unavailable "no $DATA/$1"; }
 

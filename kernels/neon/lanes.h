@@ -4,6 +4,13 @@
 
 #include <arm_neon.h>
 
+/* Given a count, Clang 14 unrolls before it inlines, and leaves the remainder as a loop. Asked for
+ * the whole, it waits until it knows the length, and warns where it never does. */
+#if defined(__clang__) && !defined(UNROLLED)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #define VECTOR_BYTES 16
 #include "kernels/vector/lanes.h"
 
@@ -21,12 +28,14 @@ SPECIALIZED int16x8_t unzip_words(Lanes v)
     return (int16x8_t)reorder_bytes(v, (Lanes){ 0x05040100, 0x0d0c0908, 0x07060302, 0x0f0e0b0a });
 }
 
-/* A tile uses each factor several times, and the compiler unzips it once for all of them. */
+/* A tile uses each factor several times, and the compiler unzips it once for all of them. The asm
+ * keeps Clang from moving the high halves down first. */
 SPECIALIZED Lanes add_pair_dot(Lanes sum, Lanes a, Lanes b)
 {
     int16x8_t left = unzip_words(a), right = unzip_words(b);
-    int32x4_t low = vmlal_s16((int32x4_t)sum, vget_low_s16(left), vget_low_s16(right));
-    return (Lanes)vmlal_high_s16(low, left, right);
+    int32x4_t dot = vmlal_s16((int32x4_t)sum, vget_low_s16(left), vget_low_s16(right));
+    __asm__("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(dot) : "w"(left), "w"(right));
+    return (Lanes)dot;
 }
 
 SPECIALIZED Wide multiply_even(Lanes a, Lanes b)

@@ -1,4 +1,4 @@
-/* Codes times the operand's two byte planes, by vpdpbusd. Sums are modulo 2^32.
+/* Codes times the operand's two byte planes, by vpdpbusd or sdot. Sums are modulo 2^32.
  * Include a lanes.h that has add_quad_dot first. */
 #ifndef KERNELS_VECTOR_QUAD_BYTE_DOT_H
 #define KERNELS_VECTOR_QUAD_BYTE_DOT_H
@@ -6,6 +6,11 @@
 #include "kernels/vector/lanes.h"
 
 enum { BYTE_DOT_MAX_BITS = 8 };
+
+/* 7 where add_quad_dot reads the codes as signed. Wider ones then lose their zero point first. */
+#ifndef QUAD_DOT_CODE_BITS
+#define QUAD_DOT_CODE_BITS 8
+#endif
 
 typedef struct {
     Lanes low, high;
@@ -19,12 +24,14 @@ SPECIALIZED size_t byte_dot_span(Layout layout)
 SPECIALIZED ByteDot byte_dot_start(Layout layout, const OperandBytes *x, size_t span)
 {
     const int32_t *sum = byte_dot_span(layout) == 16 ? x->half_sums[span] : x->block_sums[span];
-    return (ByteDot){ load_splat(sum) * (uint32_t)layout.zero, { 0 } };
+    uint32_t zero = layout.bits > QUAD_DOT_CODE_BITS ? 0 : layout.zero;
+    return (ByteDot){ load_splat(sum) * zero, { 0 } };
 }
 
 SPECIALIZED void byte_dot_add(Layout layout, ByteDot *dot, Lanes codes, Lanes low, Lanes high)
 {
-    (void)layout;
+    if (layout.bits > QUAD_DOT_CODE_BITS)
+        codes ^= 0x80808080u;
     dot->low = add_quad_dot(dot->low, codes, low);
     dot->high = add_quad_dot(dot->high, codes, high);
 }

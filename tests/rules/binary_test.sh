@@ -3,7 +3,7 @@
 . tests/lib.sh
 
 only_allowed_opcodes() {
-    sh tests/rules/opcodes.sh "$1" || fail "$1 has instructions outside allowed_opcodes.txt"
+    sh tests/rules/opcodes.sh "$1" || fail "$1 has instructions outside the allowed ones"
 }
 
 # Built by whichever of the two compilers did not build $ENGINE.
@@ -60,6 +60,28 @@ static_check_refuses_an_ordinary_program() {
     expect_contains "$(outside_needs "$TEMP/ordinary")" __libc_start_main
 }
 
+aarch64_engine_keeps_the_rules() {
+    need_aarch64 "$1"
+    only_allowed_opcodes "$BUILD/$1/engine"
+    expect_equal "$(outside_needs "$BUILD/$1/engine")" ""
+    alignments=$(readelf --wide --program-headers "$BUILD/$1/engine" | awk '/LOAD/ { print $NF }')
+    expect_equal "$(echo "$alignments" | sort -u)" 0x10000 # loads at every page size
+}
+
+aarch64_audit_refuses_planted_floats() {
+    CC=aarch64-linux-gnu-gcc
+    need_tool $CC
+    plant fmul 'float f(float a, float b) { return a * b; }'
+    plant scvtf 'double f(int a) { return a; }'
+    plant fcvtzs 'int f(double a) { return a; }'
+    plant fcmp 'int f(double a, double b) { return a < b; }'
+    plant fmla '__asm__("fmla v0.4s, v1.4s, v2.4s");'
+    plant bfdot '__asm__("bfdot v0.4s, v1.8h, v2.8h");' -march=armv8.6-a
+}
+
+run_test aarch64_engine_from_gcc_keeps_the_rules aarch64_engine_keeps_the_rules aarch64
+run_test aarch64_engine_from_clang_keeps_the_rules aarch64_engine_keeps_the_rules aarch64-clang
+run_tests aarch64_audit_refuses_planted_floats
 run_test engine_uses_only_allowed_opcodes only_allowed_opcodes "$ENGINE"
 run_tests other_compiler_uses_only_allowed_opcodes opcode_audit_refuses_planted_floats \
     opcode_audit_refuses_what_it_cannot_read engine_is_static_with_no_libc \

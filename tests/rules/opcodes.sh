@@ -1,10 +1,16 @@
 #!/bin/sh
-# opcodes.sh BINARY: prints each instruction that allowed_opcodes.txt lacks, with a function that
-# holds it, and fails if there is any.
+# opcodes.sh BINARY: prints each instruction that its architecture's allowed_opcodes*.txt lacks,
+# with a function that holds it, and fails if there is any.
 set -eu
 
+if readelf --file-header "$1" | grep -q 'Machine: *AArch64'; then
+    disassembler=aarch64-linux-gnu-objdump rules=allowed_opcodes_aarch64.txt
+else
+    disassembler='objdump -M intel' rules=allowed_opcodes.txt
+fi
+
 # Reads the rules, then the disassembly, whose lines are "address:<tab>prefixes mnemonic operands".
-objdump --disassemble --no-show-raw-insn -M intel "$1" | awk -F '\t' '
+$disassembler --disassemble --no-show-raw-insn "$1" | awk -F '\t' '
     function allowed(word,    i) {
         for (i = 1; i <= rule_count; i++)
             if (word ~ rules[i])
@@ -34,4 +40,4 @@ objdump --disassemble --no-show-raw-insn -M intel "$1" | awk -F '\t' '
             print "no instructions found"
         exit refused || !instructions
     }
-' "$(dirname "$0")/allowed_opcodes.txt" -
+' "$(dirname "$0")/$rules" -
