@@ -8,7 +8,7 @@ cross_cc() {
 }
 
 compile_tests() {
-    for source in tests/aarch64/neon_test.c tests/kernels/twins.c tests/kernels/inputs.c \
+    for source in tests/kernels/twins_test.c tests/kernels/twins.c tests/kernels/inputs.c \
         tests/rt/sha256_test.c tests/rt/memory_test.c tests/rt/sync_test.c tests/rt/pool_test.c \
         tests/rt/linux/file_test.c tests/harness.c tests/hosted/unit_main.c tests/hosted/platform.c; do
         object=$objects/$(echo "$source" | tr / _).o

@@ -20,10 +20,14 @@ static const Kernels *native(const char *name)
 #define TWIN_TESTS(set)                                                                            \
     TWIN_TEST(set, rows) TWIN_TEST(set, products) TWIN_TEST(set, heads) TWIN_TEST(set, attention)
 
+#ifdef __aarch64__
+TWIN_TESTS(neon)
+#else
 TWIN_TESTS(avx2)
 TWIN_TESTS(avxvnni)
 TWIN_TESTS(avx512)
 TWIN_TEST(amx, products) /* the rest is avx512's */
+#endif
 
 TEST(kernels_select_refuses_an_unknown_name)
 {
