@@ -77,7 +77,8 @@ LINK_aarch64 := -Wl,--fix-cortex-a53-843419,-z,max-page-size=65536
 # Vector registers are allowed by folder or by file. Elsewhere floating point does not compile.
 ISA_kernels/avx2/    := -O3 -mavx2 -mbmi2
 ISA_kernels/avxvnni/ := -O3 -mavx2 -mbmi2 -mavxvnni
-ISA_kernels/avx512/  := -O3 -mavx2 -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+ISA_kernels/avx512bw/ := -O3 -mavx2 -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl
+ISA_kernels/avx512/  := $(ISA_kernels/avx512bw/) -mavx512vnni
 ISA_kernels/         := -O3
 ISA_kernels/scalar/  := -O3
 ISA_int/model/       := -O3

@@ -14,7 +14,7 @@ enum {
     TILE_KEYS = 64,
     /* Of a tile's weights before rounding, which adds at most 32: 65,503 * 32,639 < 2^31. */
     TILE_SUM_LIMIT = 65471,
-    MAX_QUERIES = 16,
+    MAX_QUERIES = 18,
 };
 
 /* How one head's channels become a query or a key. Pair i is channels order[i] and

@@ -40,7 +40,7 @@ typedef struct {
     void (*add)(Value *x, const Value *y, size_t count);
     /* In place. */
     void (*activate)(Activation activation, Value *x, size_t count);
-    /* x *= y. Each group of 256 from the start is first rounded to 30 bits on either side. */
+    /* x *= y. Each block of 32 from the start is first rounded to 30 bits on either side. */
     void (*multiply)(Value *x, const Value *y, size_t count);
 
     /* Fills in one token of the operand. */
@@ -62,7 +62,8 @@ typedef struct {
     uint64_t (*probe_multiplies)(size_t rounds);
 } Kernels;
 
-extern const Kernels kernels_scalar, kernels_avx2, kernels_avxvnni, kernels_avx512, kernels_amx;
+extern const Kernels kernels_scalar, kernels_avx2, kernels_avxvnni, kernels_avx512bw,
+    kernels_avx512, kernels_amx;
 
 /* The set of that name, or with NULL the fastest that this CPU runs. */
 MUST_USE bool kernels_select(const char *name, const Kernels **out, Error *err);

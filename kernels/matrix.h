@@ -1,9 +1,10 @@
 /* Weights in memory. Every GGUF type is rearranged into one family of layouts, which all kernel
  * sets read.
  *
- * A matrix is a list of panels of 16 rows. A panel is a list of groups of 256 columns, the last of
- * which may be short. A group is made of 64-byte lines, and a line gives four bytes to each row,
- * so a vector holds one row per lane and nothing is ever summed across lanes:
+ * A matrix is made of panels of 16 rows, in the order that matrix_panel() gives. A panel is a list
+ * of groups of 256 columns, the last of which may be short. A group is made of 64-byte lines, and a
+ * line gives four bytes to each row, so a vector holds one row per lane and nothing is ever summed
+ * across lanes:
  *
  *     scales      16 x 2 bytes, once or for each block; each followed by as many minimums
  *     padding     to a whole line
@@ -139,9 +140,17 @@ static inline size_t lane_byte(size_t lane, size_t index)
     return index / 4 * LINE_BYTES + lane * 4 + index % 4;
 }
 
+/* From a strip's first panel to its second. All the first panels lie together, and then all the
+ * second ones: a run of strips is two long streams, which a core reads faster than one. */
+static inline size_t panel_distance(const Matrix *matrix)
+{
+    return (matrix->rows + STRIP_ROWS - 1) / STRIP_ROWS * matrix->planes * matrix->plane_bytes;
+}
+
 static inline uint8_t *matrix_panel(const Matrix *matrix, size_t row)
 {
-    return matrix->panels + row / PANEL_ROWS * matrix->planes * matrix->plane_bytes;
+    return matrix->panels + row / STRIP_ROWS * matrix->planes * matrix->plane_bytes +
+           row / PANEL_ROWS % 2 * panel_distance(matrix);
 }
 
 /* Each of a block's eight quads, four columns of codes with a byte to each, is the union of up to

@@ -19,10 +19,12 @@ typedef struct {
     _Alignas(CACHE_LINE) int16_t code[GROUP_COLUMNS];
     int32_t shift;
     /* The rest is derived from the codes, by and for the vector kernels. */
-    int32_t cross_total;
-    int32_t cross[GROUP_BLOCKS];     /* over each four codes, c0 * c2 + c1 * c3, modulo 2^32 */
-    int32_t sum[GROUP_BLOCKS];       /* of a block's codes */
-    int32_t split_sum[GROUP_BLOCKS]; /* that as two int16: its low byte, and the rest */
+    int32_t sum[GROUP_BLOCKS]; /* of a block's codes */
+    /* sum = low + 65536 * high. Most groups have no high part. */
+    int16_t sum_low[GROUP_BLOCKS], sum_high[GROUP_BLOCKS];
+    bool has_high_sums;
+    /* Over each four codes, -(c0 * c2 + c1 * c3), modulo 2^32. */
+    int32_t cross[GROUP_BLOCKS], cross_total;
 } OperandGroup;
 
 /* code = 256 * high + low. A vector set makes these where its product needs them. The sums, over

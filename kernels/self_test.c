@@ -7,7 +7,7 @@ enum {
     COLUMNS = GROUP_COLUMNS + BLOCK_COLUMNS, /* ends in a short group, where the type allows */
     HEAD_SIZE = 48,
     KEYS = TILE_KEYS + 5,
-    QUERIES = 7,
+    QUERY_COUNTS = 7, /* each up to six has its own code, and seven is split */
     MEMORY_BYTES = 1 << 20,
 };
 
@@ -75,8 +75,18 @@ static Matrix random_matrix(Probe *p, GgufType type)
     return matrix;
 }
 
-/* Between them, these take every size of register tile, and AMX tiles both full and partial. */
-enum { SOME_TOKENS = 7, MANY_TOKENS = 31, ALL_TOKENS = 1 + SOME_TOKENS + MANY_TOKENS };
+/* The first block is large and of one sign, so that its codes' sum has a high part. */
+static Value *random_token(Probe *p, size_t count)
+{
+    Value *x = random_values(p, count);
+    for (size_t i = 0; i < BLOCK_COLUMNS; i++)
+        x[i] = (uint32_t)next_random(p);
+    return x;
+}
+
+/* Between them, these take every size of register tile, AMX tiles both full and partial, and more
+ * than one of NEON's runs. */
+enum { SOME_TOKENS = 7, MANY_TOKENS = 47, ALL_TOKENS = 1 + SOME_TOKENS + MANY_TOKENS };
 
 static Str probe_product(Probe *p, size_t variant)
 {
@@ -90,7 +100,8 @@ static Str probe_product(Probe *p, size_t variant)
     for (size_t i = 0; i < COUNT_OF(token_counts); next += token_counts[i++]) {
         operand.tokens = token_counts[i];
         for (size_t token = 0; token < operand.tokens; token++)
-            p->kernels->quantize(random_values(p, matrix.columns), &operand, token);
+            p->kernels->quantize((token % 2 ? random_values : random_token)(p, matrix.columns),
+                                 &operand, token);
         p->kernels->product(&matrix, 0, &operand, next);
     }
     return (Str){ (const uint8_t *)out, ALL_TOKENS * sizeof *out };
@@ -113,23 +124,26 @@ static Str probe_attention(Probe *p, size_t variant)
     (void)variant;
     uint8_t *pages[] = { take(p, kv_tile_bytes(HEAD_SIZE), 1),
                          take(p, kv_tile_bytes(HEAD_SIZE), 1) };
-    Attention attention = { .pages = pages, .head_size = HEAD_SIZE, .count = QUERIES };
+    Attention attention = { .pages = pages, .head_size = HEAD_SIZE };
     attention.score_stride = COUNT_OF(pages) * TILE_KEYS;
-    attention.scores = take(p, QUERIES * attention.score_stride, sizeof(int32_t));
+    attention.scores = take(p, QUERY_COUNTS * attention.score_stride, sizeof(int32_t));
     for (size_t i = 0; i < KEYS; i++) {
         int16_t key[MAX_HEAD_SIZE];
         int step = encode_random_head(p, key);
         p->kernels->store_head((KvTile *)(void *)pages[i / TILE_KEYS], i % TILE_KEYS, HEAD_SIZE,
                                key, step, random_values(p, HEAD_SIZE));
     }
-    Value *out = take(p, QUERIES, HEAD_SIZE * sizeof *out);
-    for (size_t i = 0; i < QUERIES; i++) {
-        int16_t *codes = take(p, padded_head_size(HEAD_SIZE), sizeof *codes);
-        int step = encode_random_head(p, codes);
-        attention.queries[i] = (Query){ codes, step, (uint32_t)(KEYS - i), out + i * HEAD_SIZE };
+    size_t values = (size_t)QUERY_COUNTS * (QUERY_COUNTS + 1) / 2 * HEAD_SIZE;
+    Value *out = take(p, values, sizeof *out), *next = out;
+    for (attention.count = 1; attention.count <= QUERY_COUNTS; attention.count++) {
+        for (size_t i = 0; i < attention.count; i++, next += HEAD_SIZE) {
+            int16_t *codes = take(p, padded_head_size(HEAD_SIZE), sizeof *codes);
+            int step = encode_random_head(p, codes);
+            attention.queries[i] = (Query){ codes, step, (uint32_t)(KEYS - i), next };
+        }
+        p->kernels->attend(&attention);
     }
-    p->kernels->attend(&attention);
-    return (Str){ (const uint8_t *)out, sizeof *out * QUERIES * HEAD_SIZE };
+    return (Str){ (const uint8_t *)out, values * sizeof *out };
 }
 
 static const struct {

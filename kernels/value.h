@@ -25,6 +25,12 @@ enum {
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
+static inline void prefetch_bytes(const void *start, size_t size)
+{
+    for (size_t i = 0; i < size; i += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)start + i);
+}
+
 /* The bit length of the largest magnitude. */
 static inline int widest_bits(const Value *x, size_t count)
 {

@@ -202,13 +202,16 @@ static bool print_json(const Report *report, Arena *mem, Error *err)
 
 static bool measure(const TextModel *model, Arena *mem, Report *report, Error *err)
 {
+    report->info = instance_info(model->instance);
+    uint64_t untouched = report->info->cache_bytes + report->info->scratch_bytes;
+    if (report->plan.profile && !ceilings_check_room(untouched, err))
+        return false;
     /* The load from before the run says how busy the machine is with other work. */
     uint32_t load = os_load_average();
     format_text(report->load, sizeof report->load, "%u.%02u", load / 100, load % 100);
     if (!bench_measure(model->instance, &report->plan, mem, &report->prefill, &report->decode, err))
         return false;
     report->peak_memory = os_peak_memory();
-    report->info = instance_info(model->instance);
     report->file_bytes = gguf_total_size(model->file);
     cpu_brand(report->cpu);
     const Kernels *kernels;

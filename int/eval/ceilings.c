@@ -86,17 +86,31 @@ static void try_pattern(Probe *probe, ReadPattern pattern, Ceilings *best)
     }
 }
 
+static size_t chunks_with_room(uint64_t used)
+{
+    uint64_t limit = os_memory_limit();
+    return MIN((limit - MIN(used, limit)) / 2 / CHUNK_BYTES, (uint64_t)MOST_CHUNKS);
+}
+
+static bool fail_for_room(Error *err)
+{
+    return fail(err, "measuring the read bandwidth needs %zu MiB beside the model",
+                round_up((size_t)2 * LEAST_CHUNKS * CHUNK_BYTES, MIB) / MIB);
+}
+
+bool ceilings_check_room(uint64_t more_bytes, Error *err)
+{
+    return chunks_with_room(os_peak_memory() + more_bytes) >= LEAST_CHUNKS || fail_for_room(err);
+}
+
 bool ceilings_measure(const Kernels *kernels, Pool *pool, Ceilings *out, Error *err)
 {
-    uint64_t limit = os_memory_limit(), used = os_peak_memory();
-    uint64_t room = (limit - MIN(used, limit)) / 2 / CHUNK_BYTES;
-    Probe probe = { .kernels = kernels, .pool = pool, .chunks = MIN(room, (uint64_t)MOST_CHUNKS) };
+    Probe probe = { .kernels = kernels, .pool = pool };
+    probe.chunks = MAX(chunks_with_room(os_peak_memory()), (size_t)LEAST_CHUNKS);
     size_t bytes = probe.chunks * CHUNK_BYTES;
-    if (probe.chunks >= LEAST_CHUNKS)
-        probe.buffer = os_reserve(bytes + MAX_READ_AHEAD);
+    probe.buffer = os_reserve(bytes + MAX_READ_AHEAD);
     if (!probe.buffer)
-        return fail(err, "measuring the read bandwidth needs %zu MiB beside the model",
-                    round_up((size_t)2 * LEAST_CHUNKS * CHUNK_BYTES, MIB) / MIB);
+        return fail_for_room(err);
     os_prefer_huge_pages(probe.buffer, bytes);
     pool_for(pool, probe.chunks, fill_task, &probe);
 

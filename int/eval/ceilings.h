@@ -11,6 +11,9 @@ typedef struct {
     uint64_t buffer_bytes;
 } Ceilings;
 
+/* Whether the probe will fit once the process has grown by more_bytes. */
+MUST_USE bool ceilings_check_room(uint64_t more_bytes, Error *err);
+
 /* Takes under a second and, meanwhile, up to 1 GiB: read os_peak_memory() first. */
 MUST_USE bool ceilings_measure(const Kernels *kernels, Pool *pool, Ceilings *out, Error *err);
 

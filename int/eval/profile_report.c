@@ -17,7 +17,6 @@ static const struct {
     [STEP_ATTENTION] = { "attention", "attention" },
     [STEP_OUTPUT] = { "output", "output product" },
     [STEP_GATE_UP] = { "gate_up", "gate, up product" },
-    [STEP_ACTIVATION] = { "activation", "activation" },
     [STEP_DOWN] = { "down", "down product" },
     [STEP_HEAD] = { "head", "head" },
     [TOTAL] = { "total", "total" },

@@ -2,6 +2,9 @@
 
 #include "int/cache/kv_cache.h"
 
+/* One task stores a head for this many rows: neighbouring positions share cache lines. */
+enum { STORE_ROWS = 32 };
+
 typedef struct {
     const Pass *pass;
     const Layer *layer;
@@ -28,16 +31,27 @@ static int encode(const Pass *pass, const Norm *norm, const PairTurns *turns, co
     return pass->kernels->encode_head(&transform, head, codes);
 }
 
-/* One task writes all of a head's rows: neighbouring positions share cache lines. */
-static void store_task(void *context, size_t kv_head, size_t worker)
+static size_t store_runs(const Pass *pass)
+{
+    return (pass->count + STORE_ROWS - 1) / STORE_ROWS;
+}
+
+static void store_task(void *context, size_t task, size_t worker)
 {
     (void)worker;
     const AttentionJob *job = context;
     const Pass *pass = job->pass;
     const Layer *layer = job->layer;
+    size_t kv_head = task % layer->spec.kv_heads, first = task / layer->spec.kv_heads * STORE_ROWS;
     const HeadConditioning *conditioning = &layer->conditioning[kv_head];
     size_t size = pass->model->spec.head_size;
-    for (size_t r = 0; r < pass->count; r++) {
+    for (size_t r = first; r < MIN(first + STORE_ROWS, pass->count); r++) {
+        if (r + 1 < pass->count) {
+            const Value *next =
+                row_values(pass->inner, r + 1) + (layer->spec.heads + kv_head) * size;
+            prefetch_bytes(next, size * sizeof *next);
+            prefetch_bytes(next + layer->spec.kv_heads * size, size * sizeof *next);
+        }
         const Row *row = &pass->rows[r];
         Value *key = row_values(pass->inner, r) + (layer->spec.heads + kv_head) * size;
         int16_t codes[MAX_HEAD_SIZE];
@@ -51,7 +65,7 @@ static void store_task(void *context, size_t kv_head, size_t worker)
 
 void attention_store(Pass *pass, const Layer *layer)
 {
-    pool_for(pass->pool, layer->spec.kv_heads, store_task,
+    pool_for(pass->pool, layer->spec.kv_heads * store_runs(pass), store_task,
              &(AttentionJob){ .pass = pass, .layer = layer });
 }
 
@@ -66,6 +80,10 @@ static void attend_task(void *context, size_t task, size_t worker)
     size_t part = task / job->runs % job->parts, kv_head = task / job->runs / job->parts;
     size_t first_head = kv_head * group + part * job->heads_per_task;
     size_t end_head = MIN(first_head + job->heads_per_task, (kv_head + 1) * group);
+
+    for (size_t r = pass->run_starts[run]; r < pass->run_starts[run + 1]; r++)
+        prefetch_bytes(row_values(pass->inner, r) + first_head * size,
+                       (end_head - first_head) * size * sizeof(Value));
 
     int16_t codes[MAX_QUERIES][MAX_HEAD_SIZE];
     Attention attention = {

@@ -4,9 +4,6 @@
 #include "int/model/linear.h"
 #include "int/model/profile.h"
 
-/* Whole groups, so that the cut does not show in a product's rounding. */
-enum { ACTIVATION_COLUMNS = 4 * GROUP_COLUMNS };
-
 static void embed_task(void *context, size_t r, size_t worker)
 {
     const Pass *pass = context;
@@ -21,25 +18,6 @@ static void embed_task(void *context, size_t r, size_t worker)
     rope_turns(&model->rope, model->spec.head_size, row->position, &pass->turns[r]);
 }
 
-typedef struct {
-    const Pass *pass;
-    size_t hidden, pieces;
-} ActivationJob;
-
-static void activation_task(void *context, size_t task, size_t worker)
-{
-    (void)worker;
-    const ActivationJob *job = context;
-    const Pass *pass = job->pass;
-    const Architecture *architecture = pass->model->spec.architecture;
-    size_t first = task % job->pieces * ACTIVATION_COLUMNS;
-    size_t count = MIN(job->hidden - first, (size_t)ACTIVATION_COLUMNS);
-    Value *x = row_values(pass->inner, task / job->pieces) + first;
-    pass->kernels->activate(architecture->activation, x, count);
-    if (architecture->gated)
-        pass->kernels->multiply(x, x + job->hidden, count);
-}
-
 static void feed_forward(Pass *pass, const Layer *layer)
 {
     const ModelSpec *spec = &pass->model->spec;
@@ -47,13 +25,10 @@ static void feed_forward(Pass *pass, const Layer *layer)
     linear_input(pass, pass->residual, spec->width, &layer->feed_forward_norm);
     profile_step(pass, STEP_INPUT, layer);
     if (spec->architecture->gated)
-        linear_apply(pass, (const Linear *[]){ &layer->gate, &layer->up }, 2, INTO_INNER);
+        linear_apply(pass, (const Linear *[]){ &layer->gate, &layer->up }, 2, INTO_HIDDEN);
     else
-        linear_apply(pass, (const Linear *[]){ &layer->up }, 1, INTO_INNER);
+        linear_apply(pass, (const Linear *[]){ &layer->up }, 1, INTO_HIDDEN);
     profile_step(pass, STEP_GATE_UP, layer);
-    ActivationJob job = { pass, hidden, (hidden + ACTIVATION_COLUMNS - 1) / ACTIVATION_COLUMNS };
-    pool_for(pass->pool, pass->count * job.pieces, activation_task, &job);
-    profile_step(pass, STEP_ACTIVATION, layer);
     linear_input(pass, pass->inner, hidden, NULL);
     profile_step(pass, STEP_INPUT, layer);
     linear_apply(pass, (const Linear *[]){ &layer->down }, 1, INTO_RESIDUAL);

@@ -110,7 +110,7 @@ static bool start(Instance *instance, const InstanceOptions *options, Error *err
         .kernels = kernels->name,
         .vocabulary = model->vocabulary,
         .trained_context = model->spec.trained_context,
-        .batch = options->batch ? options->batch : DEFAULT_BATCH,
+        .batch = options->batch ? options->batch : MAX(options->sequences, (size_t)DEFAULT_BATCH),
         .threads = options->threads,
         .sequences = MAX(options->sequences, 1),
         .parameters = model->parameters,

@@ -1,7 +1,11 @@
 #include "int/model/linear.h"
 
-/* Enough tasks that an uneven finish costs little, and few enough that a thread streams weights. */
-enum { TASKS_PER_THREAD = 12 };
+#include "rt/ranges.h"
+
+/* Results go to lines that another core may hold, so they are asked for this many rows early. */
+enum { ROWS_AHEAD = 6 };
+
+_Static_assert((int)STRIP_ROWS == (int)BLOCK_COLUMNS, "a strip is one block of the gate's product");
 
 typedef struct {
     Pass *pass;
@@ -9,53 +13,76 @@ typedef struct {
     const Norm *norm;
 } InputJob;
 
-static void input_task(void *context, size_t row, size_t worker)
+static void input_task(void *context, size_t first, size_t end, size_t worker)
 {
     const InputJob *job = context;
     const Pass *pass = job->pass;
-    const Value *x = row_values(job->input, row);
-    if (job->norm) {
-        pass->kernels->norm(job->norm, x, pass->workers[worker].vector);
-        x = pass->workers[worker].vector;
+    for (size_t row = first; row < end; row++) {
+        const Value *x = row_values(job->input, row);
+        if (job->norm) {
+            pass->kernels->norm(job->norm, x, pass->workers[worker].vector);
+            x = pass->workers[worker].vector;
+        }
+        pass->kernels->quantize(x, &pass->operand, row);
     }
-    pass->kernels->quantize(x, &pass->operand, row);
 }
 
 void linear_input(Pass *pass, RowValues input, size_t columns, const Norm *norm)
 {
     pass->operand.tokens = pass->count;
     pass->operand.columns = columns;
-    pool_for(pass->pool, pass->count, input_task, &(InputJob){ pass, input, norm });
+    ranges_for(pass->pool, pass->count, input_task, &(InputJob){ pass, input, norm });
 }
 
 typedef struct {
     const Pass *pass;
     const Linear *const *linears;
     Destination destination;
-    size_t strips, tasks;
+    size_t count;
 } ProductJob;
+
+/* The place of a strip's results, and how many of them are not padding. */
+typedef struct {
+    size_t column, count;
+} Span;
 
 static size_t strip_count(const Linear *linear)
 {
     return (linear->matrix.rows + STRIP_ROWS - 1) / STRIP_ROWS;
 }
 
-static void deliver(const ProductJob *job, size_t row, size_t column, const Value *values,
-                    size_t count)
+static void prefetch_destination(const ProductJob *job, size_t row, Span span)
 {
     const Pass *pass = job->pass;
-    if (job->destination == INTO_INNER) {
-        Value *to = row_values(pass->inner, row) + column;
-        for (size_t i = 0; i < count; i++)
-            to[i] = values[i];
-    } else if (job->destination == INTO_RESIDUAL) {
-        pass->kernels->add(row_values(pass->residual, row) + column, values, count);
-    } else {
-        int32_t *to = pass->rows[row].logits + column;
-        for (size_t i = 0; i < count; i++)
+    if (row >= pass->count || job->destination == INTO_LOGITS)
+        return;
+    RowValues to = job->destination == INTO_RESIDUAL ? pass->residual : pass->inner;
+    prefetch_bytes(row_values(to, row) + span.column, span.count * sizeof(Value));
+}
+
+static void deliver(const ProductJob *job, size_t row, Span span, const Value *restrict values)
+{
+    const Pass *pass = job->pass;
+    if (job->destination == INTO_RESIDUAL) {
+        pass->kernels->add(row_values(pass->residual, row) + span.column, values, span.count);
+    } else if (job->destination == INTO_LOGITS) {
+        int32_t *to = pass->rows[row].logits + span.column;
+        for (size_t i = 0; i < span.count; i++)
             to[i] = (int32_t)saturate(
                 round_shift(values[i], VALUE_FRACTION_BITS - LOGIT_FRACTION_BITS), INT32_MAX);
+    } else {
+        Value *to = row_values(pass->inner, row) + span.column;
+        for (size_t i = 0; i < span.count; i++)
+            to[i] = values[i];
     }
+}
+
+static void strip_product(const Pass *pass, const Linear *linear, size_t strip, size_t count,
+                          StripValues *results)
+{
+    pass->kernels->product(&linear->matrix, strip, &pass->operand, results);
+    for (size_t row = 0; linear->bias && row < pass->count; row++)
+        pass->kernels->add(results[row].row, linear->bias + strip * STRIP_ROWS, count);
 }
 
 /* Strips are numbered through all of the job's matrices. */
@@ -68,33 +95,42 @@ static void run_strip(const ProductJob *job, size_t strip, StripValues *results)
         strip -= strip_count(*linear);
         column += (*linear)->matrix.rows;
     }
-    size_t first = strip * STRIP_ROWS,
-           count = MIN((*linear)->matrix.rows - first, (size_t)STRIP_ROWS);
-    pass->kernels->product(&(*linear)->matrix, strip, &pass->operand, results);
+    size_t first = strip * STRIP_ROWS;
+    Span span = { column + first, MIN((*linear)->matrix.rows - first, (size_t)STRIP_ROWS) };
+    for (size_t row = 0; row < ROWS_AHEAD; row++)
+        prefetch_destination(job, row, span);
+
+    bool activated = job->destination == INTO_HIDDEN, gated = activated && job->count == 2;
+    StripValues *factors = results + pass->count;
+    strip_product(pass, linear[0], strip, span.count, results);
+    if (gated)
+        strip_product(pass, linear[1], strip, span.count, factors);
     for (size_t row = 0; row < pass->count; row++) {
-        if ((*linear)->bias)
-            pass->kernels->add(results[row].row, (*linear)->bias + first, count);
-        deliver(job, row, column + first, results[row].row, count);
+        prefetch_destination(job, row + ROWS_AHEAD, span);
+        if (activated)
+            pass->kernels->activate(pass->model->spec.architecture->activation, results[row].row,
+                                    span.count);
+        if (gated)
+            pass->kernels->multiply(results[row].row, factors[row].row, span.count);
+        deliver(job, row, span, results[row].row);
     }
 }
 
-static void product_task(void *context, size_t task, size_t worker)
+static void product_task(void *context, size_t first, size_t end, size_t worker)
 {
     const ProductJob *job = context;
-    size_t end = job->strips * (task + 1) / job->tasks;
-    for (size_t strip = job->strips * task / job->tasks; strip < end; strip++)
+    for (size_t strip = first; strip < end; strip++)
         run_strip(job, strip, job->pass->workers[worker].strips);
 }
 
 void linear_apply(Pass *pass, const Linear *const *linears, size_t count, Destination destination)
 {
-    ProductJob job = { .pass = pass, .linears = linears, .destination = destination };
+    ProductJob job = { pass, linears, destination, count };
+    size_t strips = 0;
     for (size_t i = 0; i < count; i++) {
         ASSERT(linears[i]->matrix.columns == pass->operand.columns);
-        job.strips += strip_count(linears[i]);
+        if (i == 0 || destination != INTO_HIDDEN)
+            strips += strip_count(linears[i]);
     }
-    size_t most =
-        pass->count > FEW_TOKENS ? job.strips : TASKS_PER_THREAD * pool_threads(pass->pool);
-    job.tasks = MIN(job.strips, most);
-    pool_for(pass->pool, job.tasks, product_task, &job);
+    ranges_for(pass->pool, strips, product_task, &job);
 }

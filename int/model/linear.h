@@ -10,7 +10,8 @@ void linear_input(Pass *pass, RowValues input, size_t columns, const Norm *norm)
 
 typedef enum {
     INTO_INNER,    /* stored in pass->inner, one product's results after another's */
-    INTO_RESIDUAL, /* added to it */
+    INTO_HIDDEN,   /* likewise, the first one's activation, times the second if there is one */
+    INTO_RESIDUAL, /* added to pass->residual */
     INTO_LOGITS,   /* each row's own */
 } Destination;
 

@@ -2,14 +2,14 @@
 
 #include "kernels/pack.h"
 #include "rt/platform.h"
+#include "rt/ranges.h"
 
 enum {
     READ_BYTES = 128 << 10, /* stays in the second-level cache; a wider panel is read whole */
-    /* A task fills one huge page. Two threads that fault on the same one would both clear it. */
     TASK_BYTES = 2 << 20,
 };
 
-/* A panel, in the order of memory. After the last, `source` is NULL. */
+/* A strip. After the last, `source` is NULL. */
 typedef struct {
     const MatrixSource *source;
     size_t row;
@@ -65,33 +65,30 @@ static bool pack_rows(const Gguf *gguf, Cursor at, Cursor end, uint8_t *buffer, 
     return true;
 }
 
-/* Only tasks after a failed one are skipped, so the first failure is the same whatever the
- * threads do. */
-static void load_task(void *context, size_t index, size_t worker)
+/* In long ranges, since two threads that fault on one huge page would both clear it. Only tasks
+ * after a failed one are skipped, so the first failure is the same whatever the threads do. */
+static void load_range(void *context, size_t first, size_t end, size_t worker)
 {
     Load *load = context;
-    LoadTask *task = &load->tasks[index];
-    if (index > load->some_failure)
-        return;
-    task->failed = !pack_rows(load->gguf, task->start, task->end,
-                              load->buffers + worker * load->buffer_bytes, &task->err);
-    if (task->failed)
-        load->some_failure = index;
+    for (size_t index = first; index < end && index < load->some_failure; index++) {
+        LoadTask *task = &load->tasks[index];
+        task->failed = !pack_rows(load->gguf, task->start, task->end,
+                                  load->buffers + worker * load->buffer_bytes, &task->err);
+        if (task->failed)
+            load->some_failure = index;
+    }
 }
 
-static uintptr_t huge_page_of(Cursor at)
-{
-    return (uintptr_t)matrix_panel(at.source->matrix, at.row) / TASK_BYTES;
-}
-
-/* One task for the panels that begin in each huge page. */
+/* Every task but the last fills TASK_BYTES or more. */
 static size_t list_tasks(const Model *model, LoadTask *tasks)
 {
     size_t count = 0;
     for (Cursor at = { model->sources, 0 }; at.source; count++) {
         Cursor start = at;
-        while (at.source && huge_page_of(at) == huge_page_of(start))
-            at = advance(at, PANEL_ROWS);
+        for (size_t bytes = 0; at.source && bytes < TASK_BYTES; at = advance(at, STRIP_ROWS)) {
+            const Matrix *matrix = at.source->matrix;
+            bytes += STRIP_ROWS / PANEL_ROWS * matrix->planes * matrix->plane_bytes;
+        }
         tasks[count] = (LoadTask){ .start = start, .end = at };
     }
     return count;
@@ -109,7 +106,7 @@ bool model_load(Model *model, const Gguf *gguf, Pool *pool, uint8_t *memory, Err
     if (model->tied)
         model->output.matrix = model->tokens;
 
-    size_t most_tasks = model->matrix_bytes / TASK_BYTES + 2;
+    size_t most_tasks = model->matrix_bytes / TASK_BYTES + 1;
     size_t bytes = most_tasks * sizeof(LoadTask) + pool_threads(pool) * load.buffer_bytes;
     Arena mem;
     if (!arena_create(&mem, bytes + 2 * (size_t)ARENA_BLOCK_OVERHEAD, err))
@@ -118,7 +115,7 @@ bool model_load(Model *model, const Gguf *gguf, Pool *pool, uint8_t *memory, Err
     load.buffers = arena_array(&mem, pool_threads(pool), load.buffer_bytes);
     ASSERT(load.tasks && load.buffers);
     size_t count = list_tasks(model, load.tasks);
-    pool_for(pool, count, load_task, &load);
+    ranges_for(pool, count, load_range, &load);
     for (size_t i = count; i-- > 0;) {
         if (load.tasks[i].failed)
             *err = load.tasks[i].err;

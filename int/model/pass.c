@@ -1,5 +1,7 @@
 #include "int/model/pass.h"
 
+#include "rt/platform.h"
+
 /* Without an arena, only counts. */
 typedef struct {
     Arena *mem;
@@ -28,7 +30,7 @@ static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimit
     for (size_t i = 0; i < spec->layer_count; i++) {
         LayerSpec layer = spec->layers[i];
         inner = MAX(inner, (layer.heads + 2 * layer.kv_heads) * spec->head_size);
-        inner = MAX(inner, layer.hidden * (spec->architecture->gated ? 2 : 1));
+        inner = MAX(inner, layer.hidden);
         operand = MAX(operand, MAX(layer.hidden, layer.heads * spec->head_size));
     }
     pass->rows = carve(carver, rows, sizeof(Row));
@@ -43,7 +45,7 @@ static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimit
     pass->workers = carve(carver, limits.threads, sizeof(WorkerScratch));
     for (size_t i = 0; i < limits.threads; i++) {
         WorkerScratch scratch;
-        scratch.strips = carve(carver, rows, sizeof(StripValues));
+        scratch.strips = carve(carver, 2 * rows, sizeof(StripValues));
         scratch.scores = carve(carver, MAX_QUERIES * pass->score_stride, sizeof(int32_t));
         scratch.vector = carve_rows(carver, 1, spec->width).values;
         if (pass->workers)
@@ -64,4 +66,7 @@ void pass_create(Pass *pass, const Model *model, const Kernels *kernels, Pool *p
 {
     *pass = (Pass){ .model = model, .kernels = kernels, .pool = pool, .capacity = limits.rows };
     carve_pass(&(Carver){ .mem = mem }, pass, model, limits);
+    /* A strip visits every row of these, each on a small page of its own. */
+    uint8_t *start = (uint8_t *)pass->residual.values;
+    os_prefer_huge_pages(start, (size_t)((uint8_t *)pass->operand.lowest_steps - start));
 }

@@ -17,7 +17,7 @@ static inline Value *row_values(RowValues all, size_t row)
 }
 
 typedef struct {
-    StripValues *strips; /* one per row of the batch */
+    StripValues *strips; /* two per row of the batch */
     int32_t *scores;     /* MAX_QUERIES x score_stride */
     Value *vector;       /* the model's width */
 } WorkerScratch;
@@ -30,7 +30,7 @@ typedef struct {
     Row *rows;
     RopeTurns *turns;
     RowValues residual;
-    /* Attention's queries, keys and values, side by side; or the feed-forward's products. */
+    /* Attention's queries, keys and values, side by side; or the feed-forward's hidden values. */
     RowValues inner;
     Operand operand;
     size_t *run_starts; /* attention's runs of rows; one more than the capacity */

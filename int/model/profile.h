@@ -11,8 +11,7 @@ typedef enum {
     STEP_STORE,
     STEP_ATTENTION,
     STEP_OUTPUT,
-    STEP_GATE_UP,
-    STEP_ACTIVATION,
+    STEP_GATE_UP, /* with their activation */
     STEP_DOWN,
     STEP_HEAD,
     STEP_COUNT,

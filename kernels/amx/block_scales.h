@@ -72,9 +72,9 @@ SPECIALIZED void run_step(TileCursor *at, const SignedBlock *w, size_t blocks, T
     }
 }
 
-SPECIALIZED void add_block_dots(bool has_min, const Lanes dots[TILE_HEIGHT], const SignedBlock *w,
-                                const OperandGroup *x, size_t block,
-                                WideSums totals[BLOCK_TILE_TOKENS])
+SPECIALIZED void add_step_dots(bool has_min, const Lanes dots[TILE_HEIGHT], const SignedBlock *w,
+                               const OperandGroup *x, size_t block,
+                               WideSums totals[BLOCK_TILE_TOKENS])
 {
     UNROLLED
     for (size_t t = 0; t < BLOCK_TILE_TOKENS; t++) {
@@ -122,8 +122,8 @@ SPECIALIZED void add_blocks(bool has_min, const SignedBlock *w, size_t blocks, T
                 prefetch_plane(x, 2 * (token + BLOCK_TILE_TOKENS) + panel * GROUP_BLOCKS + block);
                 run_step(&at, w, blocks, x, dots);
                 look_ahead(&ahead);
-                add_block_dots(has_min, ready, &w[panel * blocks + block], &x.groups[start], block,
-                               totals);
+                add_step_dots(has_min, ready, &w[panel * blocks + block], &x.groups[start], block,
+                              totals);
             }
             add_totals(totals, token - start, &x.groups[start], panel, &out[start]);
         }

@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    Lanes scale, min, sub_min[GROUP_BLOCKS];
+    Lanes scale, min, sub_mins[BLOCK_PAIRS];
 } PanelScales;
 
 /* weight = low + (high << SUB_SCALE_DIGIT_BITS), both unsigned, in layouts with minimums.
@@ -60,13 +60,15 @@ SPECIALIZED void split_quad(Layout layout, Band band, size_t panel, size_t block
 SPECIALIZED void split_panel(Layout layout, Band band, size_t panel, PanelPlanes *restrict out)
 {
     out->scales.scale = band_scales(band, panel, scale_offset(layout, 0), 0);
-    if (layout.has_min)
+    if (layout.has_min) {
         out->scales.min = band_scales(band, panel, min_offset(layout, 0), 0);
+        UNROLLED
+        for (size_t pair = 0; pair < BLOCK_PAIRS; pair++)
+            out->scales.sub_mins[pair] = band_sub_mins(layout, band, panel, pair);
+    }
 #pragma GCC unroll 1
     for (size_t block = 0; block < band.blocks; block++) {
         Lanes *low = &out->low[block * BLOCK_QUADS], *high = &out->high[block * BLOCK_QUADS];
-        if (layout.has_min)
-            out->scales.sub_min[block] = band_sub_mins(layout, band, panel, block);
         UNROLLED
         for (size_t quad = 0; quad < BLOCK_QUADS; quad++)
             split_quad(layout, band, panel, block, quad, &low[quad], &high[quad]);
@@ -124,13 +126,8 @@ SPECIALIZED void add_plane_dots(bool has_min, const PlaneDots *dots, size_t row,
     Lanes shift = load_splat(&x->shift);
     WideSums sums = load_sums(out->row, panel * LANES);
     add_products(&sums, low + (high << (has_min ? SUB_SCALE_DIGIT_BITS : 8)), w->scale << shift);
-    if (has_min) {
-        Lanes min_dot = { 0 };
-        UNROLLED
-        for (size_t block = 0; block < GROUP_BLOCKS; block++)
-            min_dot = add_pair_dot(min_dot, w->sub_min[block], load_splat(&x->split_sum[block]));
-        add_products(&sums, min_dot, w->min << shift);
-    }
+    if (has_min)
+        add_products(&sums, min_dot(w->sub_mins, x), w->min << shift);
     store_sums(out->row, panel * LANES, sums);
 }
 

@@ -67,13 +67,13 @@ SPECIALIZED void prefetch_plane(TokenGroups x, size_t plane)
 /* Brings a strip's next group into L2, a share in each step of the work on this one. */
 typedef struct {
     uintptr_t next, end;
-    size_t panel_bytes, share;
+    size_t panel_distance, share;
 } Lookahead;
 
 static inline Lookahead plan_lookahead(Band band, size_t group_size, size_t steps)
 {
     uintptr_t next = (uintptr_t)band.bytes + group_size;
-    return (Lookahead){ next, next + group_size, band.panel_bytes, group_size / steps + 1 };
+    return (Lookahead){ next, next + group_size, band.panel_distance, group_size / steps + 1 };
 }
 
 SPECIALIZED void look_ahead(Lookahead *ahead)
@@ -84,7 +84,7 @@ SPECIALIZED void look_ahead(Lookahead *ahead)
          ahead->next += CACHE_LINE) {
         // NOLINTBEGIN(performance-no-int-to-ptr)
         __builtin_prefetch((const void *)ahead->next, 0, 2);
-        __builtin_prefetch((const void *)(ahead->next + ahead->panel_bytes), 0, 2);
+        __builtin_prefetch((const void *)(ahead->next + ahead->panel_distance), 0, 2);
         // NOLINTEND(performance-no-int-to-ptr)
     }
 }

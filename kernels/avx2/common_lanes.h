@@ -73,4 +73,10 @@ SPECIALIZED uint32_t sum_of_lanes(Lanes v)
     return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(x, _mm_shuffle_epi32(x, 0xb1)));
 }
 
+SPECIALIZED uint64_t sum_of_wide_lanes(UnsignedWide v)
+{
+    __m128i x = _mm_add_epi64(low_half((Lanes)v), high_half((Lanes)v));
+    return (uint64_t)_mm_cvtsi128_si64(_mm_add_epi64(x, _mm_shuffle_epi32(x, 0x4e)));
+}
+
 #endif

@@ -11,17 +11,23 @@ enum {
     CROSS_PRODUCTS = true,
 };
 
-/* The empty asm fixes the order of a chain of sums. Left free, GCC does all the multiplies first
- * and spills them. */
-SPECIALIZED Lanes in_order(Lanes sum)
+/* Each int16 is the two products of a's unsigned bytes with b's signed ones. */
+SPECIALIZED Words byte_pair_dot(Lanes a, Lanes b)
 {
-    __asm__("" : "+x"(sum));
-    return sum;
+    return (Words)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
 }
 
+SPECIALIZED Lanes pair_dot(Lanes a, Lanes b)
+{
+    return (Lanes)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
+
+/* The sum is in assembly. Left free, GCC does all of a chain's multiplies first and spills them,
+ * and it copies each sum from register to register. */
 SPECIALIZED Lanes add_pair_dot(Lanes sum, Lanes a, Lanes b)
 {
-    return in_order(sum + (Lanes)_mm256_madd_epi16((__m256i)a, (__m256i)b));
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(pair_dot(a, b)));
+    return sum;
 }
 
 #endif

@@ -17,4 +17,9 @@ SPECIALIZED Lanes add_pair_dot(Lanes sum, Lanes a, Lanes b)
     return (Lanes)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
 }
 
+SPECIALIZED Lanes pair_dot(Lanes a, Lanes b)
+{
+    return add_pair_dot(splat(0), a, b);
+}
+
 #endif

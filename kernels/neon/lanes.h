@@ -38,6 +38,11 @@ SPECIALIZED Lanes add_pair_dot(Lanes sum, Lanes a, Lanes b)
     return (Lanes)dot;
 }
 
+SPECIALIZED Lanes pair_dot(Lanes a, Lanes b)
+{
+    return add_pair_dot(splat(0), a, b);
+}
+
 SPECIALIZED Wide multiply_even(Lanes a, Lanes b)
 {
     return (Wide)vmull_s32(vmovn_s64((int64x2_t)a), vmovn_s64((int64x2_t)b));
@@ -88,6 +93,11 @@ SPECIALIZED int32_t largest_lane(Lanes v)
 SPECIALIZED uint32_t sum_of_lanes(Lanes v)
 {
     return vaddvq_u32((uint32x4_t)v);
+}
+
+SPECIALIZED uint64_t sum_of_wide_lanes(UnsignedWide v)
+{
+    return vaddvq_u64((uint64x2_t)v);
 }
 
 #endif

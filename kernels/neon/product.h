@@ -167,8 +167,8 @@ SPECIALIZED void add_run(Layout layout, Band band, size_t lane, const OperandGro
         }
 #pragma GCC unroll 1
         for (size_t block = 0; block < band.blocks; block++) {
-            if (first == 0)
-                band_prefetch(layout, band, block, group_bytes(layout, GROUP_BLOCKS));
+            if (first == 0 && lane == 0)
+                prefetch_block(layout, band, (GROUP_BLOCKS + block) * block_share(layout));
             HeldBlock w[HELD_VECTORS];
             UNROLLED
             for (size_t v = 0; v < HELD_VECTORS; v++)
@@ -208,15 +208,12 @@ SPECIALIZED void strip_times_planes(Layout layout, const Matrix *matrix, size_t 
 SPECIALIZED void neon_strip(Layout layout, const Matrix *matrix, size_t strip,
                             const Operand *operand, StripValues *out)
 {
-    if (layout.bits > BYTE_DOT_MAX_BITS) {
+    if (layout.bits > BYTE_DOT_MAX_BITS)
         sum_strip(layout, matrix, strip, operand, out);
-    } else if (operand->tokens > 1) {
+    else if (operand->tokens > 1)
         strip_times_planes(layout, matrix, strip, operand, out);
-    } else {
-#pragma GCC unroll 1
-        for (size_t lane = 0; lane < STRIP_ROWS; lane += BAND_ROWS)
-            band_times_token(layout, matrix, strip * STRIP_ROWS + lane, operand, 0, out);
-    }
+    else
+        strip_times_few(layout, matrix, strip, operand, out);
 }
 
 #define DEFINE_NEON_STRIP(name, ...)                                                               \

@@ -6,12 +6,16 @@
 #include "kernels/scalar/quantize.h"
 #include "rt/fixed/exp2.h"
 
+typedef struct {
+    uint8_t key, value;
+} LargestSteps;
+
 /* What one query's passes over the keys share. */
 typedef struct {
-    int key_step, value_step; /* the largest that it sees */
-    int score_shift;          /* takes a difference of aligned scores to Q19 */
-    int lowest_tile_step;     /* the unit of the weighted sums */
-    uint64_t denominator;     /* the sum of the exponentials, Q30: from 2^30 to 2^50 */
+    LargestSteps steps;   /* of the positions that it sees */
+    int score_shift;      /* takes a difference of aligned scores to Q19 */
+    int lowest_tile_step; /* the unit of the weighted sums */
+    uint64_t denominator; /* the sum of the exponentials, Q30: from 2^30 to 2^50 */
 } Softmax;
 
 static inline size_t keys_in_tile(const Query *query, size_t tile)
@@ -20,24 +24,34 @@ static inline size_t keys_in_tile(const Query *query, size_t tile)
     return query->visible <= first ? 0 : MIN(query->visible - first, (size_t)TILE_KEYS);
 }
 
-static inline Softmax softmax_begin(const Attention *attention, const Query *query)
+static inline LargestSteps largest_steps(LargestSteps steps, const KvTile *tile, size_t keys)
 {
-    uint8_t key_step = 0, value_step = 0;
-    for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
-        const KvTile *tile = attention_tile(attention, t);
-        for (size_t i = 0, keys = keys_in_tile(query, t); i < keys; i++) {
-            key_step = MAX(key_step, tile->key_steps[i]);
-            value_step = MAX(value_step, tile->value_steps[i]);
-        }
+    uint8_t key = steps.key, value = steps.value;
+    for (size_t i = 0; i < keys; i++) {
+        key = MAX(key, tile->key_steps[i]);
+        value = MAX(value, tile->value_steps[i]);
     }
+    return (LargestSteps){ key, value };
+}
+
+static inline Softmax softmax_of(const Query *query, LargestSteps steps)
+{
     /* Each key adds under 2^30.01 * 32,639 < 2^45 to a sum, so 2^17 of them fit in units of one. */
     int extra_bits = bit_length(query->visible) - 17;
     return (Softmax){
-        .key_step = key_step,
-        .value_step = value_step,
-        .score_shift = 2 * VALUE_FRACTION_BITS - EXP2_INPUT_BITS - query->step - key_step,
+        .steps = steps,
+        .score_shift = 2 * VALUE_FRACTION_BITS - EXP2_INPUT_BITS - query->step - steps.key,
         .lowest_tile_step = MAX(extra_bits, 0),
     };
+}
+
+/* `steps` are those of the tiles before first_tile. */
+static inline Softmax softmax_begin(const Attention *attention, const Query *query,
+                                    size_t first_tile, LargestSteps steps)
+{
+    for (size_t t = first_tile; t * TILE_KEYS < query->visible; t++)
+        steps = largest_steps(steps, attention_tile(attention, t), keys_in_tile(query, t));
+    return softmax_of(query, steps);
 }
 
 static inline int tile_step(const Softmax *softmax, uint64_t largest, uint64_t sum)
@@ -55,7 +69,7 @@ static inline void softmax_divide(const Softmax *softmax, const int64_t *sums, s
         (INT64_C(1) << 60) / round_shift((int64_t)softmax->denominator, denominator_shift);
     int sum_shift = narrowing_shift(sums, size, 30);
     int shift =
-        60 + denominator_shift - sum_shift - softmax->value_step - softmax->lowest_tile_step;
+        60 + denominator_shift - sum_shift - softmax->steps.value - softmax->lowest_tile_step;
     /* An average of values is no larger than they are, but for rounding: the shift is above 0. */
     shift = MIN(shift, 62);
     for (size_t i = 0; i < size; i++) {
@@ -81,7 +95,7 @@ static inline int32_t score_keys(const Attention *attention, const Query *query,
             int32_t dot = 0;
             for (size_t c = 0; c < attention->head_size; c++)
                 dot += query->codes[c] * tile->codes[key_index(i, c)];
-            int32_t score = align_to_step(dot, tile->key_steps[i], softmax->key_step);
+            int32_t score = align_to_step(dot, tile->key_steps[i], softmax->steps.key);
             scores[t * TILE_KEYS + i] = score;
             largest = MAX(largest, score);
         }
@@ -98,7 +112,7 @@ static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t keys, 
         int64_t below = rescale(top_score - scores[i], softmax->score_shift, EXP2_ZERO_FROM);
         uint32_t power = exp2_neg_q30((uint32_t)below);
         softmax->denominator += power;
-        scores[i] = align_to_step((int32_t)power, tile->value_steps[i], softmax->value_step);
+        scores[i] = align_to_step((int32_t)power, tile->value_steps[i], softmax->steps.value);
         largest = MAX(largest, (uint64_t)scores[i]);
         sum += (uint64_t)scores[i];
     }
@@ -111,7 +125,7 @@ static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t keys, 
 static inline void attend_query(const Attention *attention, const Query *query)
 {
     size_t size = attention->head_size, padded = padded_head_size(size);
-    Softmax softmax = softmax_begin(attention, query);
+    Softmax softmax = softmax_begin(attention, query, 0, (LargestSteps){ 0 });
     int32_t top_score = score_keys(attention, query, &softmax, attention->scores);
     int64_t sums[MAX_HEAD_SIZE] = { 0 };
     for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {

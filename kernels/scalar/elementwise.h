@@ -17,7 +17,7 @@ static inline void scalar_activate(Activation activation, Value *x, size_t count
         x[i] = activation == ACTIVATION_SILU ? silu_q28(x[i]) : gelu_q28(x[i]);
 }
 
-static inline void multiply_group(Value *x, const Value *y, size_t count)
+static inline void multiply_values(Value *x, const Value *y, size_t count)
 {
     int x_shift = narrowing_shift(x, count, 30), y_shift = narrowing_shift(y, count, 30);
     int shift = VALUE_FRACTION_BITS - x_shift - y_shift;
@@ -32,8 +32,8 @@ static inline void multiply_group(Value *x, const Value *y, size_t count)
 
 static inline void scalar_multiply(Value *x, const Value *y, size_t count)
 {
-    for (size_t first = 0; first < count; first += GROUP_COLUMNS)
-        multiply_group(x + first, y + first, MIN(count - first, (size_t)GROUP_COLUMNS));
+    for (size_t first = 0; first < count; first += BLOCK_COLUMNS)
+        multiply_values(x + first, y + first, MIN(count - first, (size_t)BLOCK_COLUMNS));
 }
 
 #endif

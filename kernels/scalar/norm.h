@@ -8,7 +8,7 @@
 #ifndef KERNELS_SCALAR_NORM_H
 #define KERNELS_SCALAR_NORM_H
 
-#include "kernels/kernels.h"
+#include "kernels/scalar/elementwise.h"
 #include "rt/fixed/precise.h"
 
 static inline Value rounded_mean(const Value *x, size_t count)
@@ -23,6 +23,37 @@ static inline Value rounded_mean(const Value *x, size_t count)
     return (Value)divide_wide(((Uint128)high << 32) + low + count / 2, count) - VALUE_LIMIT;
 }
 
+/* Brings the larger of the row and the root of epsilon to 30 bits. Each square and epsilon's share
+ * are then at most 2^46, so the total is from 2^44 to 2^63, unless all is zero. */
+static inline int norm_shift(const Norm *norm, int row_bits)
+{
+    int epsilon_bits = (bit_length(norm->epsilon_q56) + 1) / 2;
+    return MAX(row_bits, epsilon_bits) - 30;
+}
+
+enum { SQUARE_SHIFT = 14 };
+
+/* From a narrowed value to the output. */
+typedef struct {
+    int32_t inverse;
+    int unit_shift, gain_shift;
+} NormScale;
+
+static inline NormScale norm_scale(const Norm *norm, int shift, uint64_t squares)
+{
+    size_t width = norm->width;
+    uint64_t epsilon =
+        (uint64_t)rescale((int64_t)norm->epsilon_q56, 2 * shift + SQUARE_SHIFT, INT64_MAX);
+    uint64_t total = MAX(squares + width * epsilon, 1);
+    /* The quotient lies between 2^58 and 2^61, so the root has 30 or 31 bits. */
+    int half = (60 - bit_length(width) + bit_length(total)) / 2;
+    return (NormScale){
+        .inverse = (int32_t)square_root(divide_wide((Uint128)width << 2 * half, total)),
+        .unit_shift = half + SQUARE_SHIFT / 2 - NORM_FRACTION_BITS,
+        .gain_shift = NORM_FRACTION_BITS + norm->gain_fraction_bits - VALUE_FRACTION_BITS,
+    };
+}
+
 static inline void scalar_norm(const Norm *norm, const Value *x, Value *out)
 {
     size_t width = norm->width;
@@ -30,33 +61,25 @@ static inline void scalar_norm(const Norm *norm, const Value *x, Value *out)
     for (size_t i = 0; i < width; i++)
         out[i] = x[i] - mean;
 
-    /* Bring the larger of the row and the root of epsilon to 30 bits. Each square and epsilon's
-     * share are then at most 2^46, so the total is from 2^44 to 2^63, unless all is zero. */
-    int row_bits = widest_bits(out, width), epsilon_bits = (bit_length(norm->epsilon_q56) + 1) / 2;
-    int shift = MAX(row_bits, epsilon_bits) - 30;
+    int shift = norm_shift(norm, widest_bits(out, width));
     int left = MAX(-shift, 0), right = MAX(shift, 0);
-    uint64_t total =
-        width * (uint64_t)rescale((int64_t)norm->epsilon_q56, 2 * shift + 14, INT64_MAX);
+    uint64_t squares = 0;
     for (size_t i = 0; i < width; i++) {
         int32_t narrow = (int32_t)round_shift((int64_t)((uint64_t)out[i] << left), right);
-        total += ((uint64_t)((int64_t)narrow * narrow) + (1 << 13)) >> 14;
+        squares += (uint64_t)round_shift((int64_t)narrow * narrow, SQUARE_SHIFT);
         out[i] = narrow;
     }
-    total = MAX(total, 1);
 
-    /* The quotient lies between 2^58 and 2^61, so the root has 30 or 31 bits. */
-    int half = (60 - bit_length(width) + bit_length(total)) / 2;
-    int32_t inverse = (int32_t)square_root(divide_wide((Uint128)width << 2 * half, total));
-    int unit_shift = half + 7 - NORM_FRACTION_BITS;
-    int gain_shift = NORM_FRACTION_BITS + norm->gain_fraction_bits - VALUE_FRACTION_BITS;
+    NormScale scale = norm_scale(norm, shift, squares);
     const int32_t *gain = norm->gain;
     for (size_t i = 0; i < width; i++) {
         /* At most sqrt(width) <= 2^8, so 2^30 in Q22 but for rounding. */
-        int32_t unit = (int32_t)round_shift((int64_t)(int32_t)out[i] * inverse, unit_shift);
-        out[i] = saturate(round_shift((int64_t)unit * gain[i], gain_shift), VALUE_LIMIT);
+        int32_t unit =
+            (int32_t)round_shift((int64_t)(int32_t)out[i] * scale.inverse, scale.unit_shift);
+        out[i] = saturate(round_shift((int64_t)unit * gain[i], scale.gain_shift), VALUE_LIMIT);
     }
-    for (size_t i = 0; norm->bias && i < width; i++)
-        out[i] = saturate(out[i] + norm->bias[i], VALUE_LIMIT);
+    if (norm->bias)
+        scalar_add(out, norm->bias, width);
 }
 
 #endif

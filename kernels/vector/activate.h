@@ -22,40 +22,62 @@ SPECIALIZED Lanes scaled_product(Lanes a, Lanes b, int shift)
     return interleave(scaled_even(a, b, shift), scaled_even(odd_lanes(a), odd_lanes(b), shift));
 }
 
-SPECIALIZED Wide capped_sizes(Wide x, int64_t cap_q26)
+SPECIALIZED Wide capped_sizes(const Value *x, int64_t cap_q26)
 {
-    Wide negative = x < 0;
-    Wide size = (Wide)((UnsignedWide)((x ^ negative) - negative + 2) >> 2);
+    Wide size = (Wide)((magnitudes((Wide)load(x)) + 2) >> 2);
     Wide over = size > cap_q26;
     return (size & ~over) | (over & cap_q26);
 }
 
-SPECIALIZED void activate_lanes(Activation activation, Value *x)
+SPECIALIZED Lanes exponent_q19(Activation activation, Lanes size)
 {
-    Wide even = (Wide)load(x), odd = (Wide)load(x + WIDE_LANES);
+    if (activation == ACTIVATION_SILU)
+        return scaled_product(size, splat(LOG2E_Q30), 37);
+    Lanes cubic = scaled_product(scaled_product(size, size, 28), splat(GELU_CUBIC_Q26), 24);
+    return scaled_product(size, cubic + GELU_LINEAR_Q26, 33);
+}
+
+SPECIALIZED void take_off_tail(Value *x, Lanes size, Lanes tail)
+{
+    Wide before = (Wide)load(x);
+    store(x, (Lanes)((before & ~(before < 0)) - scaled_even(size, tail, 28)));
+}
+
+/* Each stage is a loop of its own: one long chain of dependent steps would leave the units idle. */
+SPECIALIZED void activate_block(Activation activation, Value *x)
+{
+    enum { VECTORS = BLOCK_COLUMNS / LANES };
     int64_t cap = activation == ACTIVATION_SILU ? SILU_CAP_Q26 : GELU_CAP_Q26;
-    Lanes size = interleave(capped_sizes(even, cap), capped_sizes(odd, cap)), t_q19;
-    if (activation == ACTIVATION_SILU) {
-        t_q19 = scaled_product(size, splat(LOG2E_Q30), 37);
-    } else {
-        Lanes cubic = scaled_product(scaled_product(size, size, 28), splat(GELU_CUBIC_Q26), 24);
-        t_q19 = scaled_product(size, cubic + GELU_LINEAR_Q26, 33);
+    Lanes size[VECTORS], power[VECTORS], inverse[VECTORS];
+    UNROLLED
+    for (size_t v = 0; v < VECTORS; v++) {
+        const Value *even = x + v * LANES;
+        size[v] = interleave(capped_sizes(even, cap), capped_sizes(even + WIDE_LANES, cap));
+        power[v] = exponent_q19(activation, size[v]);
     }
-    Lanes power = exp2_neg_lanes(t_q19);
-    Lanes index = min_unsigned((power + (1 << 10)) >> 11, splat((1 << CUBIC_INPUT_BITS) - 1));
-    Lanes tail = scaled_product(power, cubic_lanes(&reciprocal_cubic, index), 30);
-    store(x, (Lanes)((even & ~(even < 0)) - scaled_even(size, tail, 28)));
-    store(x + WIDE_LANES,
-          (Lanes)((odd & ~(odd < 0)) - scaled_even(odd_lanes(size), odd_lanes(tail), 28)));
+    UNROLLED
+    for (size_t v = 0; v < VECTORS; v++)
+        power[v] = exp2_neg_lanes(power[v]);
+    UNROLLED
+    for (size_t v = 0; v < VECTORS; v++) {
+        Lanes index = (power[v] + (1 << 10)) >> 11, last = splat((1 << CUBIC_INPUT_BITS) - 1);
+        inverse[v] = cubic_lanes(&reciprocal_cubic, min_unsigned(index, last));
+    }
+    UNROLLED
+    for (size_t v = 0; v < VECTORS; v++) {
+        take_off_tail(x + v * LANES, size[v], (Lanes)scaled_even(power[v], inverse[v], 30));
+        take_off_tail(x + v * LANES + WIDE_LANES, odd_lanes(size[v]),
+                      (Lanes)scaled_even(odd_lanes(power[v]), odd_lanes(inverse[v]), 30));
+    }
 }
 
 static inline void vector_activate(Activation activation, Value *x, size_t count)
 {
-    size_t whole = count / LANES * LANES;
-    for (size_t i = 0; activation == ACTIVATION_SILU && i < whole; i += LANES)
-        activate_lanes(ACTIVATION_SILU, x + i);
-    for (size_t i = 0; activation == ACTIVATION_GELU && i < whole; i += LANES)
-        activate_lanes(ACTIVATION_GELU, x + i);
+    size_t whole = count / BLOCK_COLUMNS * BLOCK_COLUMNS;
+    for (size_t i = 0; activation == ACTIVATION_SILU && i < whole; i += BLOCK_COLUMNS)
+        activate_block(ACTIVATION_SILU, x + i);
+    for (size_t i = 0; activation == ACTIVATION_GELU && i < whole; i += BLOCK_COLUMNS)
+        activate_block(ACTIVATION_GELU, x + i);
     scalar_activate(activation, x + whole, count - whole);
 }
 

@@ -4,12 +4,16 @@
 
 #include "kernels/vector/lanes.h"
 
-enum { BAND_VECTORS = MAX(2, PANEL_ROWS / LANES), BAND_ROWS = BAND_VECTORS * LANES };
+enum {
+    BAND_VECTORS = MAX(2, PANEL_ROWS / LANES),
+    BAND_ROWS = BAND_VECTORS * LANES,
+    BLOCK_PAIRS = GROUP_BLOCKS / 2,
+};
 
-/* One group of a band. */
+/* One group of a band. From a strip's first band, vectors go on through the whole strip. */
 typedef struct {
     const uint8_t *bytes;
-    size_t panel_bytes, blocks;
+    size_t panel_distance, blocks;
 } Band;
 
 SPECIALIZED Band band_group(Layout layout, const Matrix *matrix, size_t row, size_t plane,
@@ -17,7 +21,7 @@ SPECIALIZED Band band_group(Layout layout, const Matrix *matrix, size_t row, siz
 {
     return (Band){ matrix_panel(matrix, row) + plane * matrix->plane_bytes +
                        group * group_bytes(layout, GROUP_BLOCKS),
-                   matrix->planes * matrix->plane_bytes,
+                   panel_distance(matrix),
                    layout.sub_columns ? GROUP_BLOCKS : blocks_in_group(matrix->columns, group) };
 }
 
@@ -25,7 +29,7 @@ SPECIALIZED Band band_group(Layout layout, const Matrix *matrix, size_t row, siz
 SPECIALIZED const uint8_t *band_field(Band band, size_t v, size_t offset, size_t lane_bytes)
 {
     size_t lane = v * LANES;
-    return band.bytes + lane / PANEL_ROWS * band.panel_bytes + offset +
+    return band.bytes + lane / PANEL_ROWS * band.panel_distance + offset +
            lane % PANEL_ROWS * lane_bytes;
 }
 
@@ -71,33 +75,58 @@ SPECIALIZED Lanes band_bytes(Band band, size_t v, size_t offset, size_t index)
     return load(band_field(band, v, offset + lane_byte(0, index), 4));
 }
 
+/* Numbers a group's runs of `span` columns: the one that holds a block's column. */
+SPECIALIZED size_t part_of(size_t block, size_t column, size_t span)
+{
+    return block * (BLOCK_COLUMNS / span) + column / span;
+}
+
 /* In the low byte of each lane. */
 SPECIALIZED Lanes band_sub_scales(Layout layout, Band band, size_t v, size_t sub)
 {
     return band_bytes(band, v, sub_scales_offset(layout, band.blocks), sub);
 }
 
-/* A block's sub-minimum m as the int16 pair (m, 256 m), whose dot with a split sum is m * sum. */
-SPECIALIZED Lanes band_sub_mins(Layout layout, Band band, size_t v, size_t block)
+/* The sub-minimums of two blocks, as int16. */
+SPECIALIZED Lanes band_sub_mins(Layout layout, Band band, size_t v, size_t pair)
 {
-    return pick_bytes(band_bytes(band, v, sub_mins_offset(layout, band.blocks), block),
-                      byte_pattern(0, NO_BYTE, NO_BYTE, 0));
+    size_t first = pair % 2 * 2;
+    return pick_bytes(band_line(band, v, sub_mins_offset(layout, band.blocks), pair / 2),
+                      byte_pattern(first, NO_BYTE, first + 1, NO_BYTE));
 }
 
-/* Asks for a block's share of the group that lies `distance` bytes on, in each of the band's
- * panels. A few lines at a time: a burst of requests stalls the core. */
-SPECIALIZED void band_prefetch(Layout layout, Band band, size_t block, size_t distance)
+SPECIALIZED Lanes dot_block_pairs(const Lanes pairs[BLOCK_PAIRS], const int16_t *sums)
 {
-    size_t share = group_bytes(layout, GROUP_BLOCKS) / GROUP_BLOCKS;
+    Lanes dot = pair_dot(pairs[0], load_splat(sums));
     UNROLLED
-    for (size_t panel = 0; panel < BAND_ROWS / PANEL_ROWS; panel++) {
-        /* The address may lie past the matrix, which only an integer may do. */
-        uintptr_t start =
-            (uintptr_t)band.bytes + panel * band.panel_bytes + block * share + distance;
-        UNROLLED
-        for (size_t i = 0; i < share; i += LINE_BYTES)
-            __builtin_prefetch((const void *)(start + i)); // NOLINT(performance-no-int-to-ptr)
-    }
+    for (size_t pair = 1; pair < BLOCK_PAIRS; pair++)
+        dot = add_pair_dot(dot, pairs[pair], load_splat(&sums[2 * pair]));
+    return dot;
+}
+
+/* What a group's minimum multiplies: each block's sub-minimum times the sum of its codes. */
+SPECIALIZED Lanes min_dot(const Lanes sub_mins[BLOCK_PAIRS], const OperandGroup *x)
+{
+    Lanes dot = dot_block_pairs(sub_mins, x->sum_low);
+    if (__builtin_expect(x->has_high_sums, false))
+        dot += dot_block_pairs(sub_mins, x->sum_high) << 16;
+    return dot;
+}
+
+SPECIALIZED void clear_strip(StripValues *sums)
+{
+    UNROLLED
+    for (size_t i = 0; i < STRIP_ROWS; i += WIDE_LANES)
+        store(&sums->row[i], splat(0));
+}
+
+/* Adds a group's sums, for the vector of rows from `lane`, at the group's step. */
+SPECIALIZED void add_shifted(StripValues *out, size_t lane, WideSums sums, int32_t shift)
+{
+    WideSums totals = load_sums(out->row, lane);
+    totals.even += (Wide)((UnsignedWide)sums.even << shift);
+    totals.odd += (Wide)((UnsignedWide)sums.odd << shift);
+    store_sums(out->row, lane, totals);
 }
 
 #endif

@@ -22,6 +22,8 @@ typedef VECTOR_OF(uint64_t) UnsignedWide;
 
 /* sum + a.low * b.low + a.high * b.high, taking each lane as two int16. */
 SPECIALIZED Lanes add_pair_dot(Lanes sum, Lanes a, Lanes b);
+/* The same with no sum. */
+SPECIALIZED Lanes pair_dot(Lanes a, Lanes b);
 /* The signed products of the even lanes. */
 SPECIALIZED Wide multiply_even(Lanes a, Lanes b);
 /* Byte i of each lane becomes the lane's byte number (pattern's byte i), or zero for NO_BYTE. */
@@ -37,6 +39,7 @@ SPECIALIZED Lanes min_unsigned(Lanes a, Lanes b);
 SPECIALIZED Lanes max_signed(Lanes a, Lanes b);
 SPECIALIZED int32_t largest_lane(Lanes v);
 SPECIALIZED uint32_t sum_of_lanes(Lanes v);
+SPECIALIZED uint64_t sum_of_wide_lanes(UnsignedWide v);
 
 enum { NO_BYTE = 0x80 };
 
@@ -58,6 +61,18 @@ SPECIALIZED Lanes load(const void *from)
 SPECIALIZED void store(void *to, Lanes v)
 {
     ((LanesInMemory *)to)->lanes = v;
+}
+
+/* The address may lie past any array, which only an integer may do. */
+SPECIALIZED void prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Makes the compiler load memory again, where it would keep what it has loaded and spill. */
+SPECIALIZED void forget_loads(void)
+{
+    __asm__ volatile("" : : : "memory");
 }
 
 SPECIALIZED Lanes splat(uint32_t x)
@@ -99,6 +114,36 @@ SPECIALIZED void add_products(WideSums *sums, Lanes a, Lanes b)
 {
     sums->even += multiply_even(a, b);
     sums->odd += multiply_even(odd_lanes(a), odd_lanes(b));
+}
+
+/* The bit length of the largest lane. */
+SPECIALIZED int widest_lane(UnsignedWide v)
+{
+    uint64_t all = 0;
+    UNROLLED
+    for (size_t i = 0; i < WIDE_LANES; i++)
+        all |= v[i];
+    return bit_length(all);
+}
+
+SPECIALIZED UnsignedWide magnitudes(Wide x)
+{
+    Wide negative = x < 0;
+    return (UnsignedWide)((x ^ negative) - negative);
+}
+
+/* round_shift, for lanes within +-2^62. Lifted, they are unsigned, as AVX2's one 64-bit shift
+ * wants. */
+SPECIALIZED Wide round_shift_lanes(Wide x, int shift)
+{
+    uint64_t lift = UINT64_C(1) << 62, half = UINT64_C(1) << shift >> 1;
+    return (Wide)((((UnsignedWide)x + (lift + half)) >> shift) - (lift >> shift));
+}
+
+/* round_shift into the even lanes, for results that fit them and a shift of at most 32. */
+SPECIALIZED Lanes narrow_lanes(Wide x, int shift)
+{
+    return (Lanes)(((UnsignedWide)x + (UINT64_C(1) << shift >> 1)) >> shift);
 }
 
 /* The sums of the lanes from `lane` on, within an array that lane_of() has ordered. */

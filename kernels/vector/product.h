@@ -10,18 +10,9 @@ SPECIALIZED void sum_strip(Layout layout, const Matrix *matrix, size_t strip,
                            const Operand *operand, StripValues *out)
 {
     if (operand->tokens > FEW_TOKENS)
-        memset(out, 0, operand->tokens * sizeof *out);
-#pragma GCC unroll 1
-    for (size_t band = 0; band < STRIP_ROWS / BAND_ROWS; band++) {
-        size_t row = strip * STRIP_ROWS + band * BAND_ROWS;
-        if (operand->tokens > FEW_TOKENS) {
-            band_times_tokens(layout, matrix, row, operand, out);
-            continue;
-        }
-#pragma GCC unroll 1
-        for (size_t token = 0; token < operand->tokens; token++)
-            band_times_token(layout, matrix, row, operand, token, &out[token]);
-    }
+        strip_times_tokens(layout, matrix, strip, operand, out);
+    else
+        strip_times_few(layout, matrix, strip, operand, out);
 }
 
 typedef void SumStrip(const Matrix *, size_t, const Operand *, StripValues *);
@@ -34,7 +25,7 @@ typedef void SumStrip(const Matrix *, size_t, const Operand *, StripValues *);
     }
 EACH_LAYOUT(DEFINE_SUM_STRIP)
 
-#define NAME_SUM_STRIP(name, ...) sum_strip_##name,
+#define NAME_SUM_STRIP(name, ...) [LAYOUT_##name] = sum_strip_##name,
 static SumStrip *const sum_strip_of[LAYOUT_COUNT] = { EACH_LAYOUT(NAME_SUM_STRIP) };
 
 /* round_strip for the usual case. Returns false, having changed nothing, if a shift is outside 0 to
@@ -78,6 +69,7 @@ static inline void round_sums(const Matrix *matrix, size_t strip, const Operand 
 static inline void vector_product(const Matrix *matrix, size_t strip, const Operand *operand,
                                   StripValues *out)
 {
+    prefetch_bytes(&matrix->row_shifts[strip * STRIP_ROWS], STRIP_ROWS * sizeof(int32_t));
     sum_strip_of[matrix->layout](matrix, strip, operand, out);
     round_sums(matrix, strip, operand, out);
 }

@@ -1,184 +1,120 @@
-/* A band times many tokens: each group is unpacked to int16 once, and then multiplied in register
- * tiles of two vectors by TILE_TOKENS.
- *
- * With CROSS_PRODUCTS, four columns take one multiply instruction, by Winograd's identity
- *     (w0 + x2)(w2 + x0) + (w1 + x3)(w3 + x1) = w.x + (w0 w2 + w1 w3) + (x0 x2 + x1 x3),
- * whose last two terms are known for each row and each token. It is exact modulo 2^32, and
- * OPERAND_LIMIT keeps each factor within int16. */
+/* A strip times many tokens: each group is unpacked to int16 once, multiplied in tiles, and
+ * scaled into 64-bit sums. */
 #ifndef KERNELS_VECTOR_PRODUCT_MANY_H
 #define KERNELS_VECTOR_PRODUCT_MANY_H
 
-#include "kernels/vector/band.h"
+#include "kernels/vector/tile.h"
 
-/* Entries for blocks are for the whole group, at index 0, where it has one scale. */
-typedef struct {
-    Lanes pairs[GROUP_COLUMNS / 2][BAND_VECTORS]; /* sub_scale * (code - zero), two to a lane */
-    Lanes start[GROUP_BLOCKS][BAND_VECTORS];      /* minus the weights' cross terms */
-    Lanes scale[GROUP_BLOCKS][BAND_VECTORS], min[GROUP_BLOCKS][BAND_VECTORS];
-    Lanes sub_min[GROUP_BLOCKS][BAND_VECTORS];
-    size_t blocks;
-} UnpackedBand;
-
-SPECIALIZED Lanes unpack_pair(Layout layout, Band band, size_t v, size_t block, size_t pair)
+SPECIALIZED void add_group_dots(bool has_min, size_t tokens, const UnpackedBand *w,
+                                const OperandGroup *x, TileDots dots, size_t lane,
+                                StripValues *restrict out)
 {
-    Words two = (Words)band_pair(layout, band, v, codes_offset(layout, band.blocks, block), pair);
-    two -= layout.zero;
-    if (layout.sub_columns) {
-        size_t sub =
-            block * ((size_t)BLOCK_COLUMNS / layout.sub_columns) + 2 * pair / layout.sub_columns;
-        two *= (Words)spread_signed_byte(band_sub_scales(layout, band, v, sub));
+#pragma GCC unroll 1
+    for (size_t t = 0; t < tokens; t++) {
+        UNROLLED
+        for (size_t v = 0; v < BAND_VECTORS; v++) {
+            WideSums sums = { 0 };
+            add_scaled(&sums, dots[t][v], w->scale[0][v]);
+            if (has_min)
+                add_scaled(&sums, min_dot(w->sub_mins[v], &x[t]), w->min[0][v]);
+            add_shifted(&out[t], lane + v * LANES, sums, x[t].shift);
+        }
     }
-    return (Lanes)two;
 }
 
-SPECIALIZED void unpack_band(Layout layout, Band band, UnpackedBand *restrict out)
+SPECIALIZED void add_block_dots(bool has_min, size_t tokens, const UnpackedBand *w,
+                                const OperandGroup *x, TileDots *dots, size_t lane,
+                                StripValues *restrict out)
 {
-    out->blocks = band.blocks;
-    UNROLLED
+#pragma GCC unroll 1
     for (size_t v = 0; v < BAND_VECTORS; v++) {
-        Lanes cross = { 0 };
+        WideSums sums[TILE_TOKENS];
+        UNROLLED
+        for (size_t t = 0; t < tokens; t++)
+            sums[t] = w->scaled_cross[v];
+        size_t block = 0;
 #pragma GCC unroll 1
-        for (size_t block = 0; block < band.blocks; block++) {
-            if (v == 0)
-                band_prefetch(layout, band, block, group_bytes(layout, GROUP_BLOCKS));
+        do {
             UNROLLED
-            for (size_t pair = 0; pair < BLOCK_COLUMNS / 2; pair += 2) {
-                Lanes first = unpack_pair(layout, band, v, block, pair);
-                Lanes second = unpack_pair(layout, band, v, block, pair + 1);
-                out->pairs[block * BLOCK_COLUMNS / 2 + pair][v] = first;
-                out->pairs[block * BLOCK_COLUMNS / 2 + pair + 1][v] = second;
-                if (CROSS_PRODUCTS)
-                    cross = add_pair_dot(cross, first, second);
-            }
-            out->start[layout.block_scales ? block : 0][v] = -cross;
-            if (layout.block_scales)
-                cross = splat(0);
-            if (layout.block_scales || block == 0)
-                out->scale[block][v] = band_scales(band, v, scale_offset(layout, block), 0);
-            if (layout.has_min && (layout.block_scales || block == 0))
-                out->min[block][v] = band_scales(band, v, min_offset(layout, block), 0);
-            if (layout.has_min && layout.sub_columns)
-                out->sub_min[block][v] = band_sub_mins(layout, band, v, block);
-        }
-    }
-}
-
-SPECIALIZED Lanes add_words(Lanes a, Lanes b)
-{
-    return (Lanes)((Words)a + (Words)b);
-}
-
-/* Adds columns [first, end) to the tile's dots. */
-SPECIALIZED void multiply_tile(const UnpackedBand *w, const OperandGroup *x, size_t tokens,
-                               size_t first, size_t end, Lanes dots[][BAND_VECTORS])
-{
-#pragma GCC unroll 1
-    for (size_t quad = first / 4; quad < end / 4; quad++) {
-        const Lanes *w01 = w->pairs[2 * quad], *w23 = w->pairs[2 * quad + 1];
-        UNROLLED
-        for (size_t t = 0; t < tokens; t++) {
-            Lanes x01 = load_splat(&x[t].code[4 * quad]),
-                  x23 = load_splat(&x[t].code[4 * quad + 2]);
-            UNROLLED
-            for (size_t v = 0; v < BAND_VECTORS; v++) {
-                if (CROSS_PRODUCTS)
-                    dots[t][v] =
-                        add_pair_dot(dots[t][v], add_words(w01[v], x23), add_words(w23[v], x01));
-                else
-                    dots[t][v] = add_pair_dot(add_pair_dot(dots[t][v], w01[v], x01), w23[v], x23);
-            }
-        }
-    }
-}
-
-/* Takes off beforehand the cross terms that the multiplies will add. */
-SPECIALIZED Lanes starting_dot(bool block_scales, const UnpackedBand *w, const OperandGroup *x,
-                               size_t block, size_t v)
-{
-    if (!CROSS_PRODUCTS)
-        return splat(0);
-    return w->start[block][v] - load_splat(block_scales ? &x->cross[block] : &x->cross_total);
-}
-
-/* What the minimum of a block, or of the whole group, multiplies. */
-SPECIALIZED Lanes min_dot(bool block_scales, const UnpackedBand *w, const OperandGroup *x,
-                          size_t block, size_t v)
-{
-    if (block_scales)
-        return load_splat(&x->sum[block]);
-    Lanes dot = { 0 };
-    UNROLLED
-    for (size_t i = 0; i < GROUP_BLOCKS; i++)
-        dot = add_pair_dot(dot, w->sub_min[i][v], load_splat(&x->split_sum[i]));
-    return dot;
-}
-
-SPECIALIZED void add_tile(bool block_scales, bool has_min, size_t tokens, const UnpackedBand *w,
-                          const OperandGroup *x, size_t lane, StripValues *restrict out)
-{
-    size_t runs = block_scales ? w->blocks : 1;
-    size_t span = block_scales ? BLOCK_COLUMNS : w->blocks * BLOCK_COLUMNS;
-    for (size_t run = 0; run < runs; run++) {
-        Lanes dots[TILE_TOKENS][BAND_VECTORS];
-        UNROLLED
-        for (size_t t = 0; t < tokens; t++) {
-            UNROLLED
-            for (size_t v = 0; v < BAND_VECTORS; v++)
-                dots[t][v] = starting_dot(block_scales, w, &x[t], run, v);
-        }
-        multiply_tile(w, x, tokens, run * span, (run + 1) * span, dots);
-        UNROLLED
-        for (size_t t = 0; t < tokens; t++) {
-            UNROLLED
-            for (size_t v = 0; v < BAND_VECTORS; v++) {
-                WideSums sums = load_sums(out[t].row, lane + v * LANES);
-                add_products(&sums, dots[t][v], w->scale[run][v] << x[t].shift);
+            for (size_t t = 0; t < tokens; t++) {
+                add_scaled(&sums[t], dots[block][t][v], w->scale[block][v]);
                 if (has_min)
-                    add_products(&sums, min_dot(block_scales, w, &x[t], run, v),
-                                 w->min[run][v] << x[t].shift);
-                store_sums(out[t].row, lane + v * LANES, sums);
+                    add_scaled(&sums[t], load_splat(&x[t].sum[block]), w->min[block][v]);
             }
-        }
+        } while (++block < w->blocks);
+        UNROLLED
+        for (size_t t = 0; t < tokens; t++)
+            add_shifted(&out[t], lane + v * LANES, sums[t], x[t].shift);
     }
 }
 
-SPECIALIZED void add_tiles(bool block_scales, bool has_min, size_t tokens, const UnpackedBand *w,
-                           const OperandGroup *x, size_t lane, StripValues *out)
+SPECIALIZED void add_tile(Layout layout, size_t tokens, const UnpackedBand w[STRIP_BANDS],
+                          const OperandGroup *x, TileAhead *ahead, StripValues *out)
 {
-    size_t t = 0;
-    for (; t + TILE_TOKENS <= tokens; t += TILE_TOKENS)
-        add_tile(block_scales, has_min, TILE_TOKENS, w, x + t, lane, out + t);
-    for (; t + TILE_TOKENS / 2 <= tokens; t += TILE_TOKENS / 2)
-        add_tile(block_scales, has_min, TILE_TOKENS / 2, w, x + t, lane, out + t);
-    for (; t < tokens; t++)
-        add_tile(block_scales, has_min, 1, w, x + t, lane, out + t);
+#pragma GCC unroll 1
+    for (size_t band = 0; band < STRIP_BANDS; band++) {
+        TileAhead share = *ahead;
+        share.tokens = (uintptr_t)(x + tokens) + band * GROUP_TURNS * token_stride(tokens);
+        share.weights += band * ahead->panel_distance;
+        TileDots dots[GROUP_BLOCKS];
+        tile_dots(layout.block_scales, tokens, &w[band], x, &share, dots);
+        size_t lane = band * BAND_ROWS;
+        if (layout.block_scales && layout.has_min)
+            add_block_dots(true, tokens, &w[band], x, dots, lane, out);
+        else if (layout.block_scales)
+            add_block_dots(false, tokens, &w[band], x, dots, lane, out);
+        else if (layout.has_min)
+            add_group_dots(true, tokens, &w[band], x, dots[0], lane, out);
+        else
+            add_group_dots(false, tokens, &w[band], x, dots[0], lane, out);
+    }
+    ahead->weights += w->blocks * (BLOCK_COLUMNS / TURN_COLUMNS) * ahead->weight_stride;
 }
 
 /* Once unpacked, layouts differ only in their scales and minimums. */
 __attribute__((noinline)) static void add_unpacked(Layout layout, size_t tokens,
-                                                   const UnpackedBand *w, const OperandGroup *x,
-                                                   size_t lane, StripValues *out)
+                                                   const UnpackedBand w[STRIP_BANDS],
+                                                   const OperandGroup *x, TileAhead *ahead,
+                                                   StripValues *out)
 {
-    if (layout.block_scales && layout.has_min)
-        add_tiles(true, true, tokens, w, x, lane, out);
-    else if (layout.block_scales)
-        add_tiles(true, false, tokens, w, x, lane, out);
-    else if (layout.has_min)
-        add_tiles(false, true, tokens, w, x, lane, out);
-    else
-        add_tiles(false, false, tokens, w, x, lane, out);
+    size_t t = 0;
+    for (; t + TILE_TOKENS <= tokens; t += TILE_TOKENS)
+        add_tile(layout, TILE_TOKENS, w, x + t, ahead, out + t);
+    for (; t + TILE_TOKENS / 2 <= tokens; t += TILE_TOKENS / 2)
+        add_tile(layout, TILE_TOKENS / 2, w, x + t, ahead, out + t);
+    for (; t < tokens; t++)
+        add_tile(layout, 1, w, x + t, ahead, out + t);
 }
 
-/* Adds the exact sums of the band that starts at `row`. */
-SPECIALIZED void band_times_tokens(Layout layout, const Matrix *matrix, size_t row,
-                                   const Operand *operand, StripValues *out)
+/* Spreads the next group over all of this one's tiles, at up to a line a turn. */
+SPECIALIZED TileAhead weights_ahead(Layout layout, Band band, size_t tokens)
 {
-    UnpackedBand unpacked;
+    size_t turns = (tokens + TILE_TOKENS - 1) / TILE_TOKENS * GROUP_TURNS;
+    size_t stride = (group_bytes(layout, GROUP_BLOCKS) + turns - 1) / turns;
+    return (TileAhead){ .weights = (uintptr_t)band.bytes + group_bytes(layout, band.blocks),
+                        .weight_stride = MIN(stride, (size_t)LINE_BYTES),
+                        .panel_distance = band.panel_distance };
+}
+
+/* Writes the strip's exact sums. */
+SPECIALIZED void strip_times_tokens(Layout layout, const Matrix *matrix, size_t strip,
+                                    const Operand *operand, StripValues *out)
+{
+    UnpackedBand unpacked[STRIP_BANDS];
+    size_t row = strip * STRIP_ROWS;
+    for (size_t token = 0; token < operand->tokens; token++)
+        clear_strip(&out[token]);
     for (size_t plane = 0; plane < matrix->planes; plane++) {
         for (size_t group = 0; group < column_groups(matrix->columns); group++) {
-            unpack_band(layout, band_group(layout, matrix, row, plane, group), &unpacked);
-            add_unpacked(layout, operand->tokens, &unpacked,
-                         &operand->groups[operand_index(operand, group, 0)], row % STRIP_ROWS, out);
+#pragma GCC unroll 1
+            for (size_t band = 0; band < STRIP_BANDS; band++)
+                unpack_band(layout,
+                            band_group(layout, matrix, row + band * BAND_ROWS, plane, group),
+                            &unpacked[band]);
+            TileAhead ahead = weights_ahead(layout, band_group(layout, matrix, row, plane, group),
+                                            operand->tokens);
+            add_unpacked(layout, operand->tokens, unpacked,
+                         &operand->groups[operand_index(operand, group, 0)], &ahead, out);
         }
     }
 }

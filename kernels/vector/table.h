@@ -4,10 +4,11 @@
 #define KERNELS_VECTOR_TABLE_H
 
 #include "kernels/scalar/head.h"
-#include "kernels/scalar/norm.h"
 #include "kernels/vector/activate.h"
 #include "kernels/vector/attention.h"
 #include "kernels/vector/ceiling.h"
+#include "kernels/vector/multiply.h"
+#include "kernels/vector/norm.h"
 #include "kernels/vector/product.h"
 #include "kernels/vector/quantize.h"
 
@@ -17,8 +18,8 @@
 /* For a set that multiplies matrices in its own way. */
 #define VECTOR_KERNELS_WITH(set_name, own_quantize, own_product, own_probe)                        \
     {                                                                                              \
-        .name = (set_name), .norm = scalar_norm, .add = scalar_add, .activate = vector_activate,   \
-        .multiply = scalar_multiply, .quantize = (own_quantize), .product = (own_product),         \
+        .name = (set_name), .norm = vector_norm, .add = scalar_add, .activate = vector_activate,   \
+        .multiply = vector_multiply, .quantize = (own_quantize), .product = (own_product),         \
         .encode_head = scalar_encode_head, .store_head = scalar_store_head,                        \
         .attend = vector_attend, .probe_reads = vector_probe_reads,                                \
         .probe_multiplies = (own_probe),                                                           \

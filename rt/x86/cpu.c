@@ -55,15 +55,17 @@ static uint32_t detect_features(void)
     bool avx2 = sse4 && has_all(saved, XCR0_YMM) &&
                 has_all(basic.ecx, bit_SSE4_2 | bit_POPCNT | bit_AVX) &&
                 has_all(extended.ebx, bit_AVX2 | bit_BMI2);
-    bool avx512 = avx2 && has_all(saved, XCR0_ZMM) && has_all(extended.ecx, bit_AVX512VNNI) &&
-                  has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    bool avx512_bw =
+        avx2 && has_all(saved, XCR0_ZMM) &&
+        has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    bool avx512 = avx512_bw && has_all(extended.ecx, bit_AVX512VNNI);
     bool avx_vnni =
         avx2 && extended.eax >= 1 && has_all(read_subleaf(7, 1).eax, LEAF_7_1_EAX_AVX_VNNI);
     bool amx = avx512 && has_all(saved, XCR0_TILES) &&
                has_all(extended.edx, LEAF_7_EDX_AMX_TILE_AND_INT8) && os_allow_tiles();
     bool sha = sse4 && has_all(extended.ebx, bit_SHA);
     return (avx2 ? CPU_AVX2 : 0U) | (avx512 ? CPU_AVX512 : 0U) | (sha ? CPU_SHA : 0U) |
-           (avx_vnni ? CPU_AVX_VNNI : 0U) | (amx ? CPU_AMX : 0U);
+           (avx_vnni ? CPU_AVX_VNNI : 0U) | (amx ? CPU_AMX : 0U) | (avx512_bw ? CPU_AVX512_BW : 0U);
 }
 
 bool cpu_has(CpuFeature feature)

@@ -3,13 +3,12 @@ Samples are saved as they arrive. The same command resumes a run; more --rounds 
 
 import argparse
 import hashlib
-import os
 import sys
 from pathlib import Path
 
 from results import ENGINE, LIMIT, BenchError, Results
 from rows import USES, Comparison, settings_fact
-from sides import Engine, LlamaCpp, Work, find_program, open_peer
+from sides import Engine, LlamaCpp, Work, default_threads, find_program, open_peer
 from table import report
 
 ROWS = ("speed", "depth", "parallel", "start", "memory", "bandwidth", "cost")
@@ -35,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--settings", action="append", default=[], metavar="PEER[:USE]=FLAGS",
         help=f"llama-bench flags, in place of the trial; uses are {', '.join(USES)}")  # fmt: skip
     add("--engine-flags", default="", metavar="FLAGS", help="such as '--kernels avx2'")
-    add("-t", type=count, default=len(os.sched_getaffinity(0)), help="threads (%(default)s)")
+    add("-t", type=count, help="threads (the engine's default)")
     add("-p", type=count, default=512, help="tokens to prefill (512); 0 skips it")
     add("-n", type=count, default=128, help="tokens to decode (128); 0 skips it")
     add("-d", type=count, default=4096, help="the depth row's tokens in the cache (4096)")
@@ -51,7 +50,7 @@ def check_arguments(args: argparse.Namespace, rows: list[str]) -> None:
             raise BenchError(f"no row '{row}'; there are {', '.join(ROWS)}")
     if args.rounds <= 0 or args.rounds % 0.5:
         raise BenchError("--rounds must be a positive multiple of 0.5")
-    if not (args.t and args.d and args.r and args.steps) or args.parallel < 2:
+    if not (args.t != 0 and args.d and args.r and args.steps) or args.parallel < 2:
         raise BenchError("-t, -d, -r and --steps must be at least 1, and --parallel at least 2")
     if not (args.p or args.n):
         raise BenchError("-p and -n are both 0, so there is nothing to measure")
@@ -95,7 +94,9 @@ def compare(args: argparse.Namespace) -> None:
     rows = args.rows.split(",")
     check_arguments(args, rows)
     model = args.model.absolute()
-    engine = Engine(find_program(args.engine), model, args.t, args.engine_flags.split())
+    program = find_program(args.engine)
+    args.t = args.t or default_threads(program, model)
+    engine = Engine(program, model, args.t, args.engine_flags.split())
     peers = [open_peer(word, model, args.t) for word in args.peers]
     if len({ENGINE, LIMIT, *(peer.name for peer in peers)}) < len(peers) + 2:
         raise BenchError("two sides have one name; give a peer as NAME=PATH")

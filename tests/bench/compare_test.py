@@ -1,5 +1,6 @@
 """The comparison, its table and its chart, with fake peers. No speed of the engine is asserted."""
 
+import json
 import shlex
 import sys
 import xml.etree.ElementTree as ElementTree
@@ -34,7 +35,7 @@ def fake_peer(side: str, kind: str, *others: str) -> Path:
 ENGINE = logged_program("engine", "engine", lib.ENGINE)
 CPP = fake_peer("cpp", "cpp", "llama-batched-bench", "llama-simple")
 IK = fake_peer("ik", "ik", "llama-batched-bench", "llama-sweep-bench")
-COMPARE = (sys.executable, HERE / "compare.py", ENGINE, MODEL, "-p", 8, "-n", 4, "-d", 64)
+COMPARE = (sys.executable, HERE / "compare.py", ENGINE, MODEL, "-p", 8, "-n", 4, "-d", 64, "-t", 2)
 GIVEN = ("--settings", "llama.cpp=-fa 1", "--settings", "ik_llama.cpp=-rtr 1 -fa 1")
 
 
@@ -115,6 +116,13 @@ def an_echoed_prompt_is_not_a_token():
         assert "gave no token" in str(error)
     else:
         raise AssertionError("not refused")
+
+
+@lib.test
+def threads_default_to_the_engines():
+    lib.run(*COMPARE[:-2], "--rows", "memory", "--results", lib.TEMP / "default")
+    own = json.loads(lib.run(lib.ENGINE, "bench", "-m", MODEL, "-p", 1, "-n", 0, "--json").stdout)
+    assert Results(lib.TEMP / "default").facts["threads"] == str(own["threads"])
 
 
 def known_results() -> Results:

@@ -39,6 +39,12 @@ def find_program(path: str | Path) -> Path:
     return Path(found).absolute()
 
 
+def default_threads(engine: Path, model: Path) -> int:
+    """The engine's count heeds physical cores and cgroup quotas, which a peer needs too."""
+    command = [engine, "bench", "-m", model, "-p", 1, "-n", 0, "-r", 1, "--no-hash", "--json"]
+    return json.loads(output(command).splitlines()[0])["threads"]
+
+
 class Engine:
     name = ENGINE
 

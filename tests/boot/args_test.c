@@ -52,7 +52,8 @@ TEST(args_errors_name_the_flag_and_the_value)
         { "a --temp 0,8", "not '0,8'" },
         { "a --temp 1e", "not '1e'" },
         { "a --temp nan", "not 'nan'" },
-        { "a --kernels avx", "--kernels takes one of scalar|avx2|avxvnni|avx512|amx, not 'avx'" },
+        { "a --kernels avx",
+          "--kernels takes one of scalar|avx2|avxvnni|avx512bw|avx512|amx, not 'avx'" },
         { "a --kernels=", "not ''" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -72,5 +73,5 @@ TEST(args_help_needs_no_other_argument)
     const char *text = str_to_c(test_arena(), buffer_str(&help));
     CHECK_CONTAINS(text, "Usage: engine sample IN [OUT] [options]\n");
     CHECK_CONTAINS(text, "\n  -n, --n-predict N             how many (default: 7)\n");
-    CHECK_CONTAINS(text, "(scalar|avx2|avxvnni|avx512|amx)");
+    CHECK_CONTAINS(text, "(scalar|avx2|avxvnni|avx512bw|avx512|amx)");
 }

@@ -14,7 +14,7 @@ MODEL = generated_model()
 SHA256 = hashlib.sha256(MODEL.read_bytes()).hexdigest()
 LAYERS, VOCABULARY = 2, 275
 STEPS = ["embedding", "norm_quantize", "qkv", "store", "attention", "output"]
-STEPS += ["gate_up", "activation", "down", "head"]
+STEPS += ["gate_up", "down", "head"]
 
 
 def bench_json(*arguments: object, model: object = MODEL) -> Any:

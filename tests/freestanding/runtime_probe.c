@@ -20,8 +20,9 @@ static void describe_machine(void)
               (unsigned long long)os_peak_memory(), os_page_size(), os_load_average(),
               (long long)os_wall_seconds(), (unsigned long long)entropy);
     print_out("avxvnni=%d\namx=%d\n", cpu_has(CPU_AVX_VNNI), cpu_has(CPU_AMX));
-    print_out("avx2=%d\navx512=%d\nsha=%d\nbrand=%s\nvariable=%s\n", cpu_has(CPU_AVX2),
-              cpu_has(CPU_AVX512), cpu_has(CPU_SHA), brand, os_getenv("PROBE"));
+    print_out("avx2=%d\navx512bw=%d\navx512=%d\nsha=%d\nbrand=%s\nvariable=%s\n", cpu_has(CPU_AVX2),
+              cpu_has(CPU_AVX512_BW), cpu_has(CPU_AVX512), cpu_has(CPU_SHA), brand,
+              os_getenv("PROBE"));
 }
 
 static void add_index(void *context, size_t index, size_t worker)

@@ -50,7 +50,7 @@ on_real_weights() {
     [ ! -x "$OTHER_ENGINE" ] || expect_equal "$(digest "$real" "$OTHER_ENGINE" run -b 3)" "$expected"
 }
 
-for kernels in scalar avx2 avxvnni avx512 amx; do
+for kernels in scalar avx2 avxvnni avx512bw avx512 amx; do
     run_test "same_bits_with_${kernels}_at_any_threads_and_batch" with_kernels $kernels
 done
 run_test same_bits_from_the_other_compiler from_the_other_compiler

@@ -15,6 +15,8 @@
 typedef uint32_t __m128i __attribute__((vector_size(16)));
 typedef uint32_t __m256i __attribute__((vector_size(32)));
 typedef uint32_t __m512i __attribute__((vector_size(64)));
+typedef uint64_t TwoWide __attribute__((vector_size(16)));
+typedef uint64_t FourWide __attribute__((vector_size(32)));
 
 typedef union {
     __m512i whole;
@@ -148,9 +150,12 @@ static inline void _mm256_storeu_si256(void *to, __m256i x)
 #define _mm256_extracti128_si256(x, i)  ((Register){ .half = { x } }.quarter[i])
 #define _mm256_castsi256_si128(x)       _mm256_extracti128_si256(x, 0)
 #define _mm256_add_epi32(x, y)          ((x) + (y))
+#define _mm256_add_epi64(x, y)          ((__m256i)((FourWide)(x) + (FourWide)(y)))
+#define _mm_add_epi64(x, y)             ((__m128i)((TwoWide)(x) + (TwoWide)(y)))
 #define _mm_add_epi32(x, y)             ((x) + (y))
 #define _mm_shuffle_epi32(x, order)                                                                \
     ((__m128i){ (x)[(order) % 4], (x)[(order) / 4 % 4], (x)[(order) / 16 % 4], (x)[(order) / 64] })
+#define _mm_cvtsi128_si64(x) ((int64_t)((TwoWide)(x))[0])
 #define _mm_cvtsi128_si32(x) ((int32_t)(x)[0])
 
 #endif

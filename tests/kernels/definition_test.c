@@ -65,15 +65,17 @@ TEST(definition_norm_applies_its_gain_and_bias)
     CHECK_BYTES(x, ((Value[]){ -one, one / 2 + 1, 3 * one + 2, 3 }), sizeof x);
 }
 
-TEST(definition_multiply_keeps_29_bits_of_each_group)
+TEST(definition_multiply_keeps_29_bits_of_each_block)
 {
     for (size_t round = 0; round < 200; round++) {
         Value *x = input_values(VALUES_ANY_SIZE, 300), *y = input_values(VALUES_ANY_SIZE, 300),
               product[300];
         memcpy(product, x, sizeof product);
         scalar->multiply(product, y, 300);
-        double tolerance = ldexp(1, widest_bits(x, 300) + widest_bits(y, 300) - 56 - 29) + 0x1p-29;
         for (size_t i = 0; i < 300; i++) {
+            size_t first = i / 32 * 32, count = MIN(300 - first, (size_t)32);
+            int bits = widest_bits(x + first, count) + widest_bits(y + first, count);
+            double tolerance = ldexp(1, bits - 56 - 29) + 0x1p-29;
             double exact = fmax(fmin(real_value(x[i]) * real_value(y[i]), 0x1p26), -0x1p26);
             CHECK(fabs(real_value(product[i]) - exact) <= tolerance);
         }

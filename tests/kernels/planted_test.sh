@@ -32,7 +32,7 @@ run_test planted_nothing_passes passes_unplanted
 run_test planted_norm_count_is_caught is_caught $variance norm.h \
     's/(Uint128)width << 2/(Uint128)(width - 1) << 2/'
 run_test planted_norm_unit_is_caught is_caught $variance norm.h \
-    's/\* inverse, unit_shift)/* inverse, unit_shift) + 4/'
+    's/scale.unit_shift)/scale.unit_shift) + 4/'
 run_test planted_mean_count_is_caught is_caught $variance norm.h \
     's/rounded_mean(x, width)/rounded_mean(x, width - 1)/'
 run_test planted_denominator_key_is_caught is_caught $true_sum attention.h \

@@ -27,6 +27,14 @@ static void wrong_store(KvTile *tile, size_t slot, size_t head_size, const int16
                               value);
 }
 
+static size_t wrong_queries;
+
+static void wrong_attend(const Attention *attention)
+{
+    kernels_scalar.attend(attention);
+    attention->queries[0].out[0] += attention->count == wrong_queries;
+}
+
 static void check_refused(const Kernels *kernels, const char *operation)
 {
     Error err;
@@ -39,6 +47,10 @@ TEST(kernels_self_test_catches_planted_faults)
     Kernels kernels = kernels_scalar;
     Error err;
     CHECK_OK(kernels_self_test(&kernels, &err), err);
+    kernels.attend = wrong_attend;
+    for (wrong_queries = 1; wrong_queries <= 7; wrong_queries++)
+        check_refused(&kernels, "in attention");
+    kernels.attend = kernels_scalar.attend;
     kernels.store_head = wrong_store;
     check_refused(&kernels, "in attention");
     kernels.product = wrong_product;

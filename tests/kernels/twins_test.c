@@ -25,6 +25,7 @@ TWIN_TESTS(neon)
 #else
 TWIN_TESTS(avx2)
 TWIN_TESTS(avxvnni)
+TWIN_TESTS(avx512bw)
 TWIN_TESTS(avx512)
 TWIN_TEST(amx, products) /* the rest is avx512's */
 #endif

@@ -45,8 +45,9 @@ def runtime_agrees_with_the_kernel_about_the_machine():
 
     cpuinfo = Path("/proc/cpuinfo").read_text()
     flags = set(cpuinfo.split())
-    avx512 = {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"}
-    for name, needed in [("avx2", {"avx2", "bmi2"}), ("avx512", avx512), ("sha", {"sha_ni"})]:
+    wide = {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
+    features = {"avx2": {"avx2", "bmi2"}, "avx512bw": wide, "avx512": wide | {"avx512_vnni"}}
+    for name, needed in (features | {"sha": {"sha_ni"}}).items():
         assert int(seen[name]) == (needed <= flags), name
     # An older kernel does not list the first, and a sandbox may forbid the second.
     assert int(seen["avxvnni"]) or "avx_vnni" not in flags

@@ -190,7 +190,7 @@ def gelu(x: int) -> int:
 
 def gate(left: Vector, right: Vector) -> Vector:
     result = []
-    for x, y in zip(cut(left, 256), cut(right, 256), strict=True):
+    for x, y in zip(cut(left, 32), cut(right, 32), strict=True):
         p, q = narrow(x, 30), narrow(y, 30)
         result += [sat(R(R(a, p) * R(b, q), 28 - p - q)) for a, b in zip(x, y, strict=True)]
     return result

@@ -151,8 +151,8 @@ static void plan_norm(Builder *b, const char *stem, size_t size, size_t outliers
         plan_bias(b, stem, size, 0);
 }
 
-/* Takes the next type in turn that suits the row length. Results come out near 1 in size. */
-static void plan_matrix(Builder *b, const char *stem, size_t columns, size_t rows)
+/* Takes the next type in turn that suits the row length. Results are near 2^size_bits. */
+static void plan_matrix(Builder *b, const char *stem, size_t columns, size_t rows, int size_bits)
 {
     static const GgufType types[] = { GGUF_Q6_K, GGUF_F16,  GGUF_Q4_K, GGUF_Q5_0,
                                       GGUF_Q5_K, GGUF_Q8_0, GGUF_BF16, GGUF_Q4_0,
@@ -162,12 +162,12 @@ static void plan_matrix(Builder *b, const char *stem, size_t columns, size_t row
         type = types[b->next_type++ % COUNT_OF(types)];
     while (columns % gguf_type_info(type)->block_values);
     plan(b, stem, ".weight",
-         (Planned){ "", type, columns, rows, .exponent = -7 - bit_length(columns) / 2 });
+         (Planned){ "", type, columns, rows, .exponent = size_bits - 7 - bit_length(columns) / 2 });
 }
 
 static void plan_linear(Builder *b, const char *stem, size_t columns, size_t rows)
 {
-    plan_matrix(b, stem, columns, rows);
+    plan_matrix(b, stem, columns, rows, 0);
     if (is(b, "gpt2"))
         plan_bias(b, stem, rows, 0);
 }
@@ -195,20 +195,25 @@ static void plan_layer(Builder *b)
     }
     plan_linear(b, "attn_output", queries, m->width);
     plan_norm(b, "ffn_norm", m->width, 0);
-    if (!is(b, "gpt2"))
-        plan_linear(b, "ffn_gate", m->width, m->hidden);
-    plan_linear(b, "ffn_up", m->width, m->hidden);
-    plan_linear(b, "ffn_down", m->hidden, m->width);
+    if (is(b, "gpt2")) {
+        plan_linear(b, "ffn_up", m->width, m->hidden);
+        plan_linear(b, "ffn_down", m->hidden, m->width);
+        return;
+    }
+    /* The gate's product narrows its factors only from 4 up. */
+    plan_matrix(b, "ffn_gate", m->width, m->hidden, 1);
+    plan_matrix(b, "ffn_up", m->width, m->hidden, 1);
+    plan_matrix(b, "ffn_down", m->hidden, m->width, -2);
 }
 
 static void plan_tensors(Builder *b)
 {
     const Generated *m = b->model;
-    plan_matrix(b, "token_embd", m->width, GENERATED_VOCABULARY);
+    plan_matrix(b, "token_embd", m->width, GENERATED_VOCABULARY, 0);
     if (is(b, "gpt2"))
-        plan_matrix(b, "position_embd", m->width, GENERATED_CONTEXT);
+        plan_matrix(b, "position_embd", m->width, GENERATED_CONTEXT, 0);
     if (is(b, "llama")) {
-        plan_matrix(b, "output", m->width, GENERATED_VOCABULARY);
+        plan_matrix(b, "output", m->width, GENERATED_VOCABULARY, 0);
         plan(b, "rope_freqs", ".weight",
              (Planned){ "", GGUF_F32, m->head_size / 2, 1, 1024, -9, 0 });
     }

@@ -1,10 +1,10 @@
-/* Loading cuts the work by huge page and by read; neither cut may show in the result. */
+/* Loading cuts the work by task and by read; neither cut may show in the result. */
 #include "int/model/load.h"
 
 #include "kernels/pack.h"
 #include "tests/int/model/open.h"
 
-/* Several huge pages, and panels that are longer than one read. */
+/* Several tasks, and panels that are longer than one read. */
 static Generated large_model(void)
 {
     Generated model = *generated_model("qwen2");
@@ -12,14 +12,13 @@ static Generated large_model(void)
     return model;
 }
 
-/* The matrices begin `skew` bytes into their block. */
-static bool load(const Gguf *gguf, size_t threads, size_t skew, Model **model, Error *err)
+static bool load(const Gguf *gguf, size_t threads, Model **model, Error *err)
 {
     CHECK_OK(model_plan(gguf, test_arena(), model, err), *err);
     CHECK((*model)->matrix_bytes > 4 * MIB);
-    uint8_t *memory = test_alloc(skew + (*model)->matrix_bytes);
+    uint8_t *memory = test_alloc((*model)->matrix_bytes);
     Pool *pool = pool_create(threads);
-    bool loaded = model_load(*model, gguf, pool, memory + skew, err);
+    bool loaded = model_load(*model, gguf, pool, memory, err);
     pool_destroy(pool);
     return loaded;
 }
@@ -45,8 +44,7 @@ TEST(pack_at_load_equals_packing_each_matrix_whole)
     for (size_t threads = 1; threads <= 64; threads *= 8) {
         Model *model;
         Error err;
-        size_t skew = (size_t)test_random_range(0, 2 * MIB / CACHE_LINE) * CACHE_LINE;
-        CHECK_OK(load(gguf, threads, skew, &model, &err), err);
+        CHECK_OK(load(gguf, threads, &model, &err), err);
         for (const MatrixSource *source = model->sources; source; source = source->next)
             check_matrix(gguf, source);
     }
@@ -64,7 +62,7 @@ TEST(pack_at_load_reports_the_first_bad_row_on_any_threads)
     for (size_t threads = 1; threads <= 64; threads *= 8) {
         Model *model;
         Error err;
-        CHECK(!load(gguf, threads, 0, &model, &err));
+        CHECK(!load(gguf, threads, &model, &err));
         CHECK_CONTAINS(err.text, "'blk.0.ffn_up.weight' holds a NaN or an infinity in row 0");
     }
     gguf_close(gguf);
