@@ -20,8 +20,13 @@ enum {
 
 /* For code that is written once and specialized by its constant arguments. */
 #define SPECIALIZED static inline __attribute__((always_inline))
-/* The sanitized build defines this as nothing, or it would take minutes to compile. */
-#ifndef UNROLLED
+/* The sanitized build defines this as nothing, or it would take minutes to compile.
+ * Given a count, Clang 14 unrolls before it inlines, and leaves the remainder as a loop. Asked for
+ * the whole, it waits until it knows the length, and warns where it never does. */
+#if !defined(UNROLLED) && defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#elif !defined(UNROLLED)
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 

@@ -4,13 +4,6 @@
 
 #include <arm_neon.h>
 
-/* Given a count, Clang 14 unrolls before it inlines, and leaves the remainder as a loop. Asked for
- * the whole, it waits until it knows the length, and warns where it never does. */
-#if defined(__clang__) && !defined(UNROLLED)
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#pragma clang diagnostic ignored "-Wpass-failed"
-#endif
-
 #define VECTOR_BYTES 16
 #include "kernels/vector/lanes.h"
 

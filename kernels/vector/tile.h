@@ -110,19 +110,26 @@ SPECIALIZED void multiply_tile(bool block_scales, size_t tokens, const UnpackedB
     }
 }
 
+SPECIALIZED void multiply_some_tile(bool block_scales, size_t tokens, const UnpackedBand *w,
+                                    const OperandGroup *x, const TileAhead *ahead, TileDots *out)
+{
+    if (tokens == TILE_TOKENS)
+        multiply_tile(block_scales, TILE_TOKENS, w, x, *ahead, out);
+    else if (tokens == TILE_TOKENS / 2)
+        multiply_tile(block_scales, TILE_TOKENS / 2, w, x, *ahead, out);
+    else
+        multiply_tile(block_scales, 1, w, x, *ahead, out);
+}
+
 /* Apart from its callers, whose values would otherwise take its registers. */
 __attribute__((noinline)) static void tile_dots(bool block_scales, size_t tokens,
                                                 const UnpackedBand *w, const OperandGroup *x,
                                                 const TileAhead *ahead, TileDots *out)
 {
-    UNROLLED
-    for (size_t i = 0; i < 3; i++) {
-        size_t size = i == 2 ? 1 : (size_t)TILE_TOKENS >> i;
-        if (tokens == size && block_scales)
-            multiply_tile(true, size, w, x, *ahead, out);
-        else if (tokens == size)
-            multiply_tile(false, size, w, x, *ahead, out);
-    }
+    if (block_scales)
+        multiply_some_tile(true, tokens, w, x, ahead, out);
+    else
+        multiply_some_tile(false, tokens, w, x, ahead, out);
 }
 
 #endif
