@@ -33,7 +33,7 @@ Matrix matrix_plan(GgufType type, size_t rows, size_t columns, WeightWidth width
 
 static size_t panels_bytes(const Matrix *matrix)
 {
-    return round_up(matrix->rows, STRIP_ROWS) / PANEL_ROWS * matrix->planes * matrix->plane_bytes;
+    return STRIP_ROWS / PANEL_ROWS * panel_distance(matrix);
 }
 
 size_t matrix_bytes(const Matrix *matrix)

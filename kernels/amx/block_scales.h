@@ -27,9 +27,9 @@ SPECIALIZED void unpack_blocks(Layout layout, Band band, size_t panel, SignedBlo
             out[block].codes[quad] =
                 (Lanes)((FourBytes)band_quad(layout, band, panel, codes, quad) - layout.zero);
         out[block].column = block * BLOCK_COLUMNS;
-        out[block].scale = band_scales(band, panel, scale_offset(layout, block), 0);
+        out[block].scale = band_scales(band, panel, scale_offset(layout, block));
         if (layout.has_min)
-            out[block].min = band_scales(band, panel, min_offset(layout, block), 0);
+            out[block].min = band_scales(band, panel, min_offset(layout, block));
     }
 }
 
@@ -93,12 +93,8 @@ SPECIALIZED void add_totals(const WideSums totals[BLOCK_TILE_TOKENS], size_t don
 {
     UNROLLED
     for (size_t t = 0; t < BLOCK_TILE_TOKENS; t++) {
-        if (t < done)
-            continue;
-        WideSums sums = load_sums(out[t].row, panel * LANES);
-        sums.even += (Wide)((UnsignedWide)totals[t].even << x[t].shift);
-        sums.odd += (Wide)((UnsignedWide)totals[t].odd << x[t].shift);
-        store_sums(out[t].row, panel * LANES, sums);
+        if (t >= done)
+            add_shifted(&out[t], panel * LANES, totals[t], x[t].shift);
     }
 }
 

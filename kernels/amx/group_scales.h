@@ -59,9 +59,9 @@ SPECIALIZED void split_quad(Layout layout, Band band, size_t panel, size_t block
 
 SPECIALIZED void split_panel(Layout layout, Band band, size_t panel, PanelPlanes *restrict out)
 {
-    out->scales.scale = band_scales(band, panel, scale_offset(layout, 0), 0);
+    out->scales.scale = band_scales(band, panel, scale_offset(layout, 0));
     if (layout.has_min) {
-        out->scales.min = band_scales(band, panel, min_offset(layout, 0), 0);
+        out->scales.min = band_scales(band, panel, min_offset(layout, 0));
         UNROLLED
         for (size_t pair = 0; pair < BLOCK_PAIRS; pair++)
             out->scales.sub_mins[pair] = band_sub_mins(layout, band, panel, pair);

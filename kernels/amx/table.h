@@ -13,14 +13,8 @@ enum { LEAST_TILED_TOKENS = 6 };
 static inline void amx_quantize(const Value *x, const Operand *operand, size_t token)
 {
     vector_quantize(x, operand, token);
-    if (operand->tokens < LEAST_TILED_TOKENS)
-        return;
-    for (size_t g = 0; g < column_groups(operand->columns); g++) {
-        size_t index = operand_index(operand, g, token);
-        split_into_bytes(operand->groups[index].code,
-                         blocks_in_group(operand->columns, g) * BLOCK_COLUMNS,
-                         &operand->bytes[index]);
-    }
+    if (operand->tokens >= LEAST_TILED_TOKENS)
+        split_token(operand, token);
 }
 
 /* One group of a strip, ready for the tiles. */

@@ -54,14 +54,13 @@ static inline size_t tile_start(TokenGroups x, size_t token, size_t tile_tokens)
     return MIN(token, x.count - tile_tokens);
 }
 
-/* Tiles are not renamed, so a load cannot start early and would show its whole latency from L2.
- * The address may lie past the operand, which only an integer may do. */
+/* Tiles are not renamed, so a load cannot start early and would show its whole latency from L2. */
 SPECIALIZED void prefetch_plane(TokenGroups x, size_t plane)
 {
     uintptr_t start = (uintptr_t)x.bytes + plane * PLANE_STRIDE;
     UNROLLED
     for (size_t i = 0; i < GROUP_COLUMNS; i += CACHE_LINE)
-        __builtin_prefetch((const void *)(start + i)); // NOLINT(performance-no-int-to-ptr)
+        prefetch(start + i);
 }
 
 /* Brings a strip's next group into L2, a share in each step of the work on this one. */

@@ -41,9 +41,9 @@ SPECIALIZED void hold_block(Layout layout, Band band, size_t v, size_t block, He
         w->sub_scales[i] =
             layout.sub_columns ? band_sub_scales(layout, band, v, block * subs + i) : splat(0);
     if (layout.block_scales)
-        w->scale = band_scales(band, v, scale_offset(layout, block), 0);
+        w->scale = band_scales(band, v, scale_offset(layout, block));
     if (layout.block_scales && layout.has_min)
-        w->min = band_scales(band, v, min_offset(layout, block), 0);
+        w->min = band_scales(band, v, min_offset(layout, block));
 }
 
 /* Adds 16 columns. */
@@ -112,8 +112,8 @@ SPECIALIZED void scale_dots(Layout layout, Band band, size_t first, const Operan
 {
     UNROLLED
     for (size_t v = 0; v < HELD_VECTORS; v++) {
-        Lanes scale = band_scales(band, first + v, scale_offset(layout, 0), 0);
-        Lanes min = layout.has_min ? band_scales(band, first + v, min_offset(layout, 0), 0) : scale;
+        Lanes scale = band_scales(band, first + v, scale_offset(layout, 0));
+        Lanes min = layout.has_min ? band_scales(band, first + v, min_offset(layout, 0)) : scale;
         Lanes sub_mins[GROUP_BLOCKS];
         UNROLLED
         for (size_t block = 0; block < GROUP_BLOCKS; block++)
@@ -237,12 +237,8 @@ static inline void neon_product(const Matrix *matrix, size_t strip, const Operan
 static inline void neon_quantize(const Value *x, const Operand *operand, size_t token)
 {
     vector_quantize(x, operand, token);
-    for (size_t g = 0; operand->tokens > FEW_TOKENS && g < column_groups(operand->columns); g++) {
-        size_t index = operand_index(operand, g, token);
-        split_into_bytes(operand->groups[index].code,
-                         blocks_in_group(operand->columns, g) * BLOCK_COLUMNS,
-                         &operand->bytes[index]);
-    }
+    if (operand->tokens > FEW_TOKENS)
+        split_token(operand, token);
 }
 
 /* A 16-bit multiply-add takes one byte product from each plane. */

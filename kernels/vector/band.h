@@ -38,11 +38,11 @@ SPECIALIZED Lanes band_line(Band band, size_t v, size_t offset, size_t line)
     return load(band_field(band, v, offset + line * LINE_BYTES, 4));
 }
 
-/* Scales or minimums, times 2^shift. */
-SPECIALIZED Lanes band_scales(Band band, size_t v, size_t offset, int32_t shift)
+/* Scales or minimums. */
+SPECIALIZED Lanes band_scales(Band band, size_t v, size_t offset)
 {
     Lanes stored = load_int16(band_field(band, v, offset, 2));
-    return shift_signed(stored, 4) << ((stored & 15) + (uint32_t)shift);
+    return shift_signed(stored, 4) << (stored & 15);
 }
 
 /* Four columns of unsigned codes per lane; `codes` is the block's offset. */

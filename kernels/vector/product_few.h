@@ -100,10 +100,10 @@ SPECIALIZED void sum_group_of_block_scales(Layout layout, Band band, TokenGroup 
         add_block(layout, band, block, x, dots);
         UNROLLED
         for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            add_products(&sums[v], dots[v], band_scales(band, v, scale_offset(layout, block), 0));
+            add_products(&sums[v], dots[v], band_scales(band, v, scale_offset(layout, block)));
             if (layout.has_min)
                 add_products(&sums[v], load_splat(&x.group->sum[block]),
-                             band_scales(band, v, min_offset(layout, block), 0));
+                             band_scales(band, v, min_offset(layout, block)));
         }
     }
 }
@@ -117,7 +117,7 @@ SPECIALIZED void sum_group_of_one_scale(Layout layout, Band band, TokenGroup x,
         add_block(layout, band, block, x, dots);
     UNROLLED
     for (size_t v = 0; v < STRIP_VECTORS; v++)
-        add_products(&sums[v], dots[v], band_scales(band, v, scale_offset(layout, 0), 0));
+        add_products(&sums[v], dots[v], band_scales(band, v, scale_offset(layout, 0)));
     if (!layout.has_min)
         return;
     UNROLLED
@@ -127,7 +127,7 @@ SPECIALIZED void sum_group_of_one_scale(Layout layout, Band band, TokenGroup x,
         for (size_t pair = 0; pair < BLOCK_PAIRS; pair++)
             sub_mins[pair] = band_sub_mins(layout, band, v, pair);
         add_products(&sums[v], min_dot(sub_mins, x.group),
-                     band_scales(band, v, min_offset(layout, 0), 0));
+                     band_scales(band, v, min_offset(layout, 0)));
     }
 }
 

@@ -53,4 +53,16 @@ static inline void vector_quantize(const Value *x, const Operand *operand, size_
     }
 }
 
+/* The byte planes of a token that vector_quantize has made, for a set that wants them in batches.
+ */
+static inline void split_token(const Operand *operand, size_t token)
+{
+    for (size_t g = 0; g < column_groups(operand->columns); g++) {
+        size_t index = operand_index(operand, g, token);
+        split_into_bytes(operand->groups[index].code,
+                         blocks_in_group(operand->columns, g) * BLOCK_COLUMNS,
+                         &operand->bytes[index]);
+    }
+}
+
 #endif

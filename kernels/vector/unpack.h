@@ -23,7 +23,7 @@ typedef struct {
 
 SPECIALIZED Factors unpack_factors(Band band, size_t v, size_t offset)
 {
-    Lanes factors = band_scales(band, v, offset, 0);
+    Lanes factors = band_scales(band, v, offset);
     return (Factors){ factors, odd_lanes(factors) };
 }
 
