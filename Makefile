@@ -33,7 +33,7 @@ HOSTED := $(BUILD)/hosted
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: bench all install run models hosted tools other aarch64 unit test fuzz clean help FORCE
+.PHONY: bench all install dist run models hosted tools other aarch64 unit test fuzz clean help FORCE
 
 # $(call find,FOLDERS,PATTERNS): every matching file below the folders.
 find = $(sort $(foreach path,$(wildcard $(addsuffix /*,$1)), \
@@ -43,7 +43,7 @@ record = @mkdir -p $(@D); echo '$1' | cmp -s - $@ || echo '$1' > $@
 # $(call step,NAME): begins a recipe with one short line, or with the command itself under V=1.
 step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-6s %s\n' $1 $@;)
 
-all: $(ENGINE) ## build ./engine (CC=clang, ARCH=aarch64, BUILD=folder, V=1)
+all: $(ENGINE) ## build ./engine (CC=clang, ARCH=aarch64, OPT=-O0, BUILD=folder, V=1)
 
 # ---- The product ----
 
@@ -94,8 +94,14 @@ ISA_tests/kernels/x86/ := -mavx2 -mbmi2
 isa = $(or $(ISA_$1),$(ISA_$(dir $1)))
 ALL_ISAS := $(foreach name,$(sort $(filter ISA_%,$(.VARIABLES))),$(name) $($(name)))
 
+# OPT is one level for every file of the product. It comes last, and a compiler obeys its last -O.
+LEVELS := -O0 -O1 -O2 -O3 -Os
+ifneq ($(OPT),$(firstword $(filter $(LEVELS),$(OPT))))
+  $(error unknown OPT '$(OPT)': choose one of $(LEVELS))
+endif
+
 product_flags = $(COMMON) $(FREESTANDING) $(BASE_$(call arch_of,$1)) \
-                $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)
+                $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)$(if $(OPT), $(OPT))
 link_product = $(call step,LINK) $(CC) $(TARGET) $(LINKER) -nostdlib -static -T linker.ld \
                $(LINK_$(ARCH)) $(LDFLAGS) -Wl,--gc-sections,--build-id=none $(filter %.o,$^) -o $@
 
@@ -104,6 +110,11 @@ $(ENGINE): $(OBJECTS) linker.ld $(BUILD)/sources
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call step,CC) $(CC) $(TARGET) $(call product_flags,$<) -MMD -MP -c $< -o $@
+
+# $(call embeds,SOURCE): its objects. The compiler does not list the files that EMBED puts in.
+embeds = $(foreach tree,$(BUILD) $(HOSTED),$(tree)/obj/$(1:.c=.o))
+$(call embeds,net/api/mcp_tools.c): net/api/mcp_tools.json
+$(call embeds,net/api/page_routes.c): $(wildcard net/api/page/*)
 
 $(BUILD)/flags: FORCE
 	$(call record,$(CC) $(TARGET) $(call product_flags,) $(ALL_ISAS) $(LDFLAGS))
@@ -115,25 +126,63 @@ install: $(ENGINE) ## copy it to PREFIX/bin, under DESTDIR if that is set
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 $(ENGINE) '$(DESTDIR)$(PREFIX)/bin/engine'
 
+# ---- Binaries to hand out ----
+
+DIST        := $(BUILD)/dist
+CROSS_ARCH  := $(filter-out $(CC_ARCH),$(ARCHES))
+CROSS_CC    := $(if $(IS_CLANG),$(CC),$(CROSS_ARCH)-linux-gnu-gcc)
+CROSS_LD    := $(if $(IS_CLANG),ld.lld,$(CROSS_ARCH)-linux-gnu-ld)
+CROSS_BUILD := $(BUILD)/$(CROSS_ARCH)$(if $(IS_CLANG),-clang)
+
+installed = $(shell command -v $1)
+# $(call made_by,ARCH,COMPILER,LINKER): prints what someone needs to get the same bytes.
+made_by = echo 'engine-$1'; $2 --version | sed 's/^/  /;q'; $3 --version | sed 's/^/  /;q'
+
+ifneq ($(filter dist,$(MAKECMDGOALS)),)
+  $(if $(filter $(ARCH),$(CC_ARCH)),,$(error make dist builds for both processors: leave ARCH out))
+  $(foreach tool,$(firstword $(CROSS_CC)) $(CROSS_LD),$(if $(call installed,$(tool)),, \
+    $(error make dist needs $(tool) to build for $(CROSS_ARCH), and it is not installed)))
+endif
+
+dist: $(ENGINE) ## write the x86-64 and AArch64 binaries and their SHA256SUMS to build/dist
+	@rm -rf $(DIST)
+	@$(MAKE) ARCH=$(CROSS_ARCH) CC='$(CROSS_CC)' BUILD=$(CROSS_BUILD)
+	@install -D -m 755 $(ENGINE) $(DIST)/engine-$(CC_ARCH)
+	@install -m 755 $(CROSS_BUILD)/engine $(DIST)/engine-$(CROSS_ARCH)
+	@export LC_ALL=C; { $(call made_by,$(CC_ARCH),$(CC),ld); \
+	  $(call made_by,$(CROSS_ARCH),$(CROSS_CC),$(CROSS_LD)); \
+	  echo 'OPT=$(OPT) CFLAGS=$(CFLAGS) LDFLAGS=$(LDFLAGS)'; } > $(DIST)/TOOLCHAIN
+	@cd $(DIST) && sha256sum $(ARCHES:%=engine-%) > SHA256SUMS && cat SHA256SUMS
+
 # ---- Models ----
 
 OWNER_SmolLM2-1.7B-Instruct := HuggingFaceTB
 OWNER_SmolLM2-135M-Instruct := HuggingFaceTB
 OWNER_gpt2                  := openai-community
+OWNER_all-MiniLM-L6-v2      := sentence-transformers
+OWNER_ms-marco-MiniLM-L6-v2 := cross-encoder
 
 DEFAULT_MODEL := $(MODELS)/SmolLM2-1.7B-Instruct-Q4_K_M.gguf
 SMALL_MODEL   := $(MODELS)/SmolLM2-135M-Instruct-Q4_K_M.gguf
 DOWNLOAD      := $(if $(MODEL),$(if $(filter-out small,$(MODEL)),,$(SMALL_MODEL)),$(DEFAULT_MODEL))
+ENCODERS      := $(MODELS)/all-MiniLM-L6-v2-F16.gguf $(MODELS)/ms-marco-MiniLM-L6-v2-F16.gguf
+
+define fetch_and_convert
+@sh boot/models/fetch.sh $(OWNER_$*)/$* $< $(MODELS)/$*
+$(dir $(ENGINE))engine convert $(MODELS)/$* $@ --type $1
+endef
 
 # Converted again when the converter changes, not whenever the engine is linked.
 $(MODELS)/%-Q4_K_M.gguf: boot/models/%.sha256 $(call find,gguf,%.c %.h) | $(ENGINE)
-	@sh boot/models/fetch.sh $(OWNER_$*)/$* $< $(MODELS)/$*
-	$(dir $(ENGINE))engine convert $(MODELS)/$* $@ --type Q4_K_M
+	$(call fetch_and_convert,Q4_K_M)
+
+$(MODELS)/%-F16.gguf: boot/models/%.sha256 $(call find,gguf,%.c %.h) | $(ENGINE)
+	$(call fetch_and_convert,F16)
 
 run: $(ENGINE) $(DOWNLOAD) ## download SmolLM2-1.7B and serve it (MODEL=small, MODEL=path, ARGS)
 	exec $(dir $(ENGINE))engine serve -m '$(or $(DOWNLOAD),$(MODEL))' $(ARGS)
 
-models: $(SMALL_MODEL) $(MODELS)/gpt2-Q4_K_M.gguf ## download and convert the models that tests use
+models: $(SMALL_MODEL) $(MODELS)/gpt2-Q4_K_M.gguf $(ENCODERS) ## download and convert the models that tests use
 
 # ---- The same sources on libc, with sanitizers ----
 
@@ -191,12 +240,14 @@ $(UNIT): $(CHOSEN_TESTS:%.c=$(HOSTED)/obj/%.o) $(HOSTED)/obj/tests/hosted/unit_m
 
 hosted: $(HOSTED)/engine ## build the engine with ASan and UBSan, as build/hosted/engine
 
-# The one tool with no libc: it tries the parts of the runtime that hosted programs replace.
-$(BUILD)/tools/runtime_probe: $(BUILD)/obj/tests/freestanding/runtime_probe.o linker.ld \
-                              $(filter $(BUILD)/obj/rt/% $(BUILD)/obj/boot/linux/%,$(OBJECTS))
+# Tools with no libc: they try the parts of the runtime that hosted programs replace.
+PROBES := $(patsubst tests/freestanding/%.c,$(BUILD)/tools/%,$(wildcard tests/freestanding/*.c))
+
+$(PROBES): $(BUILD)/tools/%: $(BUILD)/obj/tests/freestanding/%.o linker.ld \
+                             $(filter $(BUILD)/obj/rt/% $(BUILD)/obj/boot/linux/%,$(OBJECTS))
 	$(link_product)
 
-tools: $(TOOLS) $(BUILD)/tools/runtime_probe ## build the programs that test scripts use, into build/tools
+tools: $(TOOLS) $(PROBES) ## build the programs that test scripts use, into build/tools
 
 # ---- Checks ----
 
@@ -205,8 +256,6 @@ OTHER_CC = $(if $(IS_CLANG),gcc,clang)
 
 other: ## build build/other/engine, with whichever of GCC and Clang is not CC
 	@if command -v $(OTHER_CC) > /dev/null; then $(MAKE) CC=$(OTHER_CC) BUILD=$(BUILD)/other; fi
-
-installed = $(shell command -v $1)
 
 aarch64: ## cross-build into build/aarch64 and build/aarch64-clang, with the tools that are installed
 	$(if $(call installed,aarch64-linux-gnu-gcc),@+$(MAKE) ARCH=aarch64 CC=aarch64-linux-gnu-gcc \

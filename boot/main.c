@@ -7,7 +7,7 @@
 #include "rt/str.h"
 #include "rt/version.h"
 
-enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_NOT_COMPARED = 2 };
 
 #define DECLARE(name) extern const Command command_##name;
 #define ADDRESS(name) &command_##name,
@@ -37,6 +37,15 @@ static int report(const Command *command, const Error *err, int status)
     return status;
 }
 
+static int run_comparison(const Command *command, const Args *args, Arena *mem)
+{
+    Error err = { 0 };
+    int status = command->compare(args, mem, &err);
+    if (status == EXIT_OK && print_out_failed())
+        return report(command, &(Error){ "cannot write to standard output" }, EXIT_NOT_COMPARED);
+    return *err.text ? report(command, &err, status) : status;
+}
+
 static int run_command(const char *name, size_t count, const char *const *words)
 {
     Error err = { 0 };
@@ -51,7 +60,7 @@ static int run_command(const char *name, size_t count, const char *const *words)
 
     static Arena mem;
     if (!arena_create(&mem, COMMAND_ARENA_SIZE, &err))
-        return report(command, &err, EXIT_FAILED);
+        return report(command, &err, command->compare ? EXIT_NOT_COMPARED : EXIT_FAILED);
     const Args *args = args_parse(command, count, words, &mem, &err);
     if (!args)
         return report(command, &err, EXIT_USAGE);
@@ -63,6 +72,8 @@ static int run_command(const char *name, size_t count, const char *const *words)
         print_out("%.*s", STR_ARG(buffer_str(&help)));
         return EXIT_OK;
     }
+    if (command->compare)
+        return run_comparison(command, args, &mem);
     return command->run(args, &mem, &err) ? EXIT_OK : report(command, &err, EXIT_FAILED);
 }
 

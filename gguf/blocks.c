@@ -4,10 +4,14 @@
  *   Q4_K  d, dmin, subs[12], low[128]
  *   Q5_K  d, dmin, subs[12], high[32], low[128]
  *   Q6_K  low[128], high[64], int8 sub_scale[16], d
+ *   Q2_K  subs[16], low[64], d, dmin
+ *   Q3_K  high[32], low[64], subs[12], d
+ *   IQ4_NL  as Q4_0                MXFP4  e, low[16]
+ *   IQ4_XS  d, high subs[2], low subs[4], eight times low[16]
  * Loading a model unpacks all of it, so the loops have fixed lengths and vectorize. */
 #include "gguf/blocks.h"
 
-enum { F16_SIGN = 0x8000 };
+enum { F16_SIGN = 0x8000, SUB_SCALE_ZERO = 32 /* of Q3_K and IQ4_XS */ };
 
 static uint16_t load_u16(const uint8_t *src)
 {
@@ -164,11 +168,125 @@ static void pack_q6_k(const Block *block, uint8_t *dst)
     store_u16(dst + 208, block->scale_f16);
 }
 
+/* In each half of 128 codes, bits 2 j and 2 j + 1 of byte i are the bottom of code 32 j + i. */
+static void unpack_bit_pairs(const uint8_t *restrict src, uint8_t *restrict code)
+{
+    for (size_t j = 0; j < 8; j++) {
+        for (size_t i = 0; i < 32; i++)
+            code[32 * j + i] = src[j / 4 * 32 + i] >> j % 4 * 2 & 3;
+    }
+}
+
+static void pack_bit_pairs(const uint8_t *restrict code, uint8_t *restrict dst)
+{
+    memset(dst, 0, BLOCK_MAX_VALUES / 4);
+    for (size_t j = 0; j < 8; j++) {
+        for (size_t i = 0; i < 32; i++)
+            dst[j / 4 * 32 + i] |= (uint8_t)((code[32 * j + i] & 3) << j % 4 * 2);
+    }
+}
+
+/* Each of subs[16] has a scale in its low half and a minimum in its high half. */
+static void unpack_q2_k(const uint8_t *restrict src, Block *restrict out)
+{
+    for (size_t j = 0; j < 16; j++) {
+        out->sub_scale[j] = (int8_t)(src[j] & 15);
+        out->sub_min[j] = src[j] >> 4;
+    }
+    unpack_bit_pairs(src + 16, out->code);
+    out->scale_f16 = load_u16(src + 80);
+    out->min_f16 = load_u16(src + 82) ^ F16_SIGN;
+}
+
+static void pack_q2_k(const Block *block, uint8_t *dst)
+{
+    for (size_t j = 0; j < 16; j++)
+        dst[j] = (uint8_t)(block->sub_scale[j] | block->sub_min[j] << 4);
+    pack_bit_pairs(block->code, dst + 16);
+    store_u16(dst + 80, block->scale_f16);
+    store_u16(dst + 82, block->min_f16 ^ F16_SIGN);
+}
+
+/* Bit j of high[i] is bit 2 of code 32 j + i. subs[12] has sixteen six-bit scales: their nibbles,
+ * and then the top of scale 4 j + i in bits 2 j and 2 j + 1 of byte i. */
+static void unpack_q3_k(const uint8_t *restrict src, Block *restrict out)
+{
+    unpack_bit_pairs(src + 32, out->code);
+    for (size_t j = 0; j < 8; j++) {
+        for (size_t i = 0; i < 32; i++)
+            out->code[32 * j + i] |= (uint8_t)((src[i] >> j & 1) << 2);
+    }
+    uint8_t low[16];
+    unpack_nibbles(src + 96, 8, low);
+    for (size_t j = 0; j < 16; j++)
+        out->sub_scale[j] =
+            (int8_t)((low[j] | (src[104 + j % 4] >> j / 4 * 2 & 3) << 4) - SUB_SCALE_ZERO);
+    __builtin_memset(out->sub_min, 0, sizeof out->sub_min);
+    out->scale_f16 = load_u16(src + 108);
+    out->min_f16 = 0;
+}
+
+static void pack_q3_k(const Block *block, uint8_t *dst)
+{
+    memset(dst, 0, 108);
+    for (size_t i = 0; i < BLOCK_MAX_VALUES; i++)
+        dst[i % 32] |= (uint8_t)(block->code[i] >> 2 << i / 32);
+    pack_bit_pairs(block->code, dst + 32);
+    for (size_t j = 0; j < 16; j++) {
+        int sub = block->sub_scale[j] + SUB_SCALE_ZERO;
+        dst[96 + j % 8] |= (uint8_t)((sub & 15) << j / 8 * 4);
+        dst[104 + j % 4] |= (uint8_t)(sub >> 4 << j / 4 * 2);
+    }
+    store_u16(dst + 108, block->scale_f16);
+}
+
+/* The eight six-bit scales have their top two bits in order, and then their nibbles in order. */
+static void unpack_iq4_xs(const uint8_t *restrict src, Block *restrict out)
+{
+    for (size_t j = 0; j < 8; j++) {
+        int low = src[4 + j / 2] >> j % 2 * 4 & 15, high = load_u16(src + 2) >> 2 * j & 3;
+        out->sub_scale[2 * j] = out->sub_scale[2 * j + 1] =
+            (int8_t)((low | high << 4) - SUB_SCALE_ZERO);
+        unpack_nibbles(src + 8 + 16 * j, 16, out->code + 32 * j);
+    }
+    __builtin_memset(out->sub_min, 0, sizeof out->sub_min);
+    out->scale_f16 = load_u16(src);
+    out->min_f16 = 0;
+}
+
+static void pack_iq4_xs(const Block *block, uint8_t *dst)
+{
+    memset(dst, 0, 8);
+    store_u16(dst, block->scale_f16);
+    for (size_t j = 0; j < 8; j++) {
+        int sub = block->sub_scale[2 * j] + SUB_SCALE_ZERO;
+        dst[2 + j / 4] |= (uint8_t)(sub >> 4 << j % 4 * 2);
+        dst[4 + j / 2] |= (uint8_t)((sub & 15) << j % 2 * 4);
+        pack_nibbles(block->code + 32 * j, 16, dst + 8 + 16 * j);
+    }
+}
+
+static void unpack_mxfp4(const uint8_t *restrict src, Block *restrict out)
+{
+    out->scale_e8m0 = src[0];
+    out->scale_f16 = out->min_f16 = 0;
+    out->sub_scale[0] = out->sub_scale[1] = 1;
+    out->sub_min[0] = out->sub_min[1] = 1;
+    unpack_nibbles(src + 1, 16, out->code);
+}
+
+static void pack_mxfp4(const Block *block, uint8_t *dst)
+{
+    dst[0] = block->scale_e8m0;
+    pack_nibbles(block->code, 16, dst + 1);
+}
+
 /* Flattened, so that each case is compiled for its own constants. */
 __attribute__((flatten)) void block_unpack(GgufType type, const uint8_t *src, Block *out)
 {
     switch (type) {
     case GGUF_Q4_0:
+    case GGUF_IQ4_NL:
         unpack_small(src, 4, false, out);
         break;
     case GGUF_Q4_1:
@@ -189,6 +307,18 @@ __attribute__((flatten)) void block_unpack(GgufType type, const uint8_t *src, Bl
     case GGUF_Q5_K:
         unpack_k(src, 5, out);
         break;
+    case GGUF_Q2_K:
+        unpack_q2_k(src, out);
+        break;
+    case GGUF_Q3_K:
+        unpack_q3_k(src, out);
+        break;
+    case GGUF_IQ4_XS:
+        unpack_iq4_xs(src, out);
+        break;
+    case GGUF_MXFP4:
+        unpack_mxfp4(src, out);
+        break;
     default:
         ASSERT(type == GGUF_Q6_K);
         unpack_q6_k(src, out);
@@ -201,6 +331,14 @@ void block_pack(GgufType type, const Block *block, uint8_t *dst)
     ASSERT(info->code_bits);
     if (type == GGUF_Q6_K)
         pack_q6_k(block, dst);
+    else if (type == GGUF_Q2_K)
+        pack_q2_k(block, dst);
+    else if (type == GGUF_Q3_K)
+        pack_q3_k(block, dst);
+    else if (type == GGUF_IQ4_XS)
+        pack_iq4_xs(block, dst);
+    else if (type == GGUF_MXFP4)
+        pack_mxfp4(block, dst);
     else if (info->block_values == BLOCK_MAX_VALUES)
         pack_k(block, info->code_bits, dst);
     else

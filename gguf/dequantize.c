@@ -14,13 +14,28 @@ static bool dequantize_block(const GgufTypeInfo *info, const Block *block, uint3
     bool scale_negative = block->scale_f16 >> 15, min_negative = block->min_f16 >> 15;
     for (size_t i = 0; i < info->block_values; i++) {
         int sub_scale = block->sub_scale[i / BLOCK_SUB_VALUES];
-        int code = block->code[i] - info->zero_point;
+        int code = code_level(info->table, block->code[i]) - info->zero_point;
         int64_t sum = scale * sub_scale * code + min * block->sub_min[i / BLOCK_SUB_VALUES];
         bool product_negative = scale_negative ^ (sub_scale < 0) ^ (code < 0);
         out[i] = sum ? ieee_encode(IEEE_F32, sum, -F16_FIXED_BITS)
                      : ieee_sign(IEEE_F32, product_negative && (min_negative || !info->has_min));
     }
     return true;
+}
+
+/* Both codes for zero give +0, as they do in ggml. */
+static bool dequantize_mxfp4(const Block *block, uint32_t *out)
+{
+    uint32_t values[TABLE_LEVELS];
+    for (unsigned code = 0; code < TABLE_LEVELS; code++)
+        values[code] = ieee_encode(IEEE_F32, code_level(TABLE_FP4, code) - FP4_ZERO,
+                                   block->scale_e8m0 - MX_BIAS);
+    bool finite = block->scale_e8m0 != MX_NAN;
+    for (size_t i = 0; i < MX_VALUES; i++) {
+        out[i] = values[block->code[i]];
+        finite &= ieee_is_finite(IEEE_F32, out[i]);
+    }
+    return finite;
 }
 
 __attribute__((flatten)) static bool widen(GgufType type, const uint8_t *src, size_t count,
@@ -47,7 +62,8 @@ bool dequantize_row(GgufType type, const uint8_t *src, size_t count, uint32_t *f
     Block block;
     for (size_t i = 0; i < count; i += info->block_values, src += info->block_bytes) {
         block_unpack(type, src, &block);
-        if (!dequantize_block(info, &block, f32_bits + i))
+        if (!(type == GGUF_MXFP4 ? dequantize_mxfp4(&block, f32_bits + i)
+                                 : dequantize_block(info, &block, f32_bits + i)))
             return false;
     }
     return true;

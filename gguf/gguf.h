@@ -16,7 +16,8 @@ typedef struct Gguf Gguf;
 /* The most that a model may have, to be run, converted or quantized. */
 enum { MAX_LAYERS = 1024 };
 
-/* For a split model, path names part one. */
+/* For a split model, path names part one. An executable that `pack` wrote stands for the model
+ * inside it: every call below answers as for the original files. */
 MUST_USE bool gguf_open(const char *path, Gguf **out, Error *err);
 /* The bytes must outlive the result. */
 MUST_USE bool gguf_open_memory(Str bytes, Gguf **out, Error *err);
@@ -24,16 +25,21 @@ MUST_USE bool gguf_open_memory(Str bytes, Gguf **out, Error *err);
 void gguf_close(Gguf *gguf);
 
 uint32_t gguf_version(const Gguf *gguf);
+/* The name that the model was packed under; empty unless it is inside an executable. */
+Str gguf_packed_name(const Gguf *gguf);
 size_t gguf_part_count(const Gguf *gguf);
 /* Bytes in all parts together. */
 uint64_t gguf_total_size(const Gguf *gguf);
+/* Of part one, up to its tensors' data. */
+uint64_t gguf_metadata_bytes(const Gguf *gguf);
 /* Fails if a part's size or modification time has changed since it was opened. */
 MUST_USE bool gguf_check_unchanged(const Gguf *gguf, Error *err);
 /* Fails, saying what the file is, for a multimodal projector, a LoRA adapter, an importance matrix,
  * a vocabulary without weights, or a file that names no architecture. */
 MUST_USE bool gguf_check_runnable(const Gguf *gguf, Error *err);
 /* SHA-256 of the file, or of the parts concatenated in order. Fails if the file has changed, or
- * soon after another thread sets *cancel (which may be NULL). */
+ * soon after another thread sets *cancel (which may be NULL), or if a packed model's is not the
+ * one recorded with it. */
 MUST_USE bool gguf_sha256(const Gguf *gguf, const _Atomic bool *cancel, uint8_t digest[32],
                           Error *err);
 
@@ -136,5 +142,7 @@ MUST_USE bool gguf_check_tensor_type(const GgufTensor *tensor, Error *err);
 /* Copies len bytes from byte_offset within the tensor's data; the range must lie inside it. */
 MUST_USE bool gguf_read_tensor(const Gguf *gguf, const GgufTensor *tensor, uint64_t byte_offset,
                                size_t len, void *dst, Error *err);
+/* A hint that the range will soon be read. */
+void gguf_expect_read(const Gguf *gguf, const GgufTensor *tensor, uint64_t byte_offset, size_t len);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "rt/str.h"
 
-enum { LAYERS_OF_70B = 80 };
+enum { LAYERS_OF_70B = 80, EXPERTS_OF_MIXTRAL = 8 };
 
 static const Mix mixes[] = {
     { "F32", 0, GGUF_F32, BOOST_NONE },        { "F16", 1, GGUF_F16, BOOST_NONE },
@@ -12,7 +12,7 @@ static const Mix mixes[] = {
     { "Q4_K_S", 14, GGUF_Q4_K, BOOST_SMALL },  { "Q4_K_M", 15, GGUF_Q4_K, BOOST_MEDIUM },
     { "Q4_K", 15, GGUF_Q4_K, BOOST_MEDIUM },   { "Q5_K_S", 16, GGUF_Q5_K, BOOST_NONE },
     { "Q5_K_M", 17, GGUF_Q5_K, BOOST_MEDIUM }, { "Q5_K", 17, GGUF_Q5_K, BOOST_MEDIUM },
-    { "Q6_K", 18, GGUF_Q6_K, BOOST_NONE },
+    { "Q6_K", 18, GGUF_Q6_K, BOOST_NONE },     { "MXFP4", FILE_TYPE_MXFP4, GGUF_MXFP4, BOOST_NONE },
 };
 
 bool mix_find(const char *name, const Mix **out, Error *err)
@@ -30,7 +30,10 @@ bool mix_applies_to(const GgufTensor *tensor)
 {
     Str name = str_from_c(tensor->name);
     return tensor->values > tensor->dims[0] && str_ends_with(name, STR("weight")) &&
-           !str_ends_with(name, STR("_norm.weight")) && !str_equal_c(name, "position_embd.weight");
+           !str_ends_with(name, STR("_norm.weight")) &&
+           !str_ends_with(name, STR("ffn_gate_inp.weight")) &&
+           !str_ends_with(name, STR("ssm_conv1d.weight")) &&
+           !str_equal_c(name, "token_types.weight") && !str_equal_c(name, "position_embd.weight");
 }
 
 /* The first and last eighth of the layers, and every third one between. */
@@ -50,8 +53,15 @@ static GgufType preferred_type(const Mix *mix, const MixModel *model, Str name)
     int64_t layer;
     if (!str_take_prefix(&name, STR("blk.")) || !str_parse_i64(str_take_until(&name, '.'), &layer))
         return mix->type;
-    bool is_value = str_equal_c(name, "attn_v.weight") || str_equal_c(name, "attn_qkv.weight");
-    if (!is_value && !str_equal_c(name, "ffn_down.weight"))
+    bool is_value = str_equal_c(name, "attn_v.weight") || str_equal_c(name, "attn_qkv.weight") ||
+                    str_equal_c(name, "attn_qkv_gate.weight");
+    /* Beside eight experts, attention is small. */
+    if (model->experts == EXPERTS_OF_MIXTRAL && (is_value || str_equal_c(name, "attn_k.weight")))
+        return GGUF_Q8_0;
+    if (model->experts == EXPERTS_OF_MIXTRAL && mix->type == GGUF_Q4_K &&
+        str_equal_c(name, "attn_output.weight"))
+        return GGUF_Q5_K;
+    if (!is_value && !str_starts_with(name, STR("ffn_down")))
         return mix->type;
     if (mix->boost == BOOST_MEDIUM && is_sensitive(layer, model->layers))
         return GGUF_Q6_K;

@@ -1,6 +1,7 @@
 /* Opens a model's files, joins the parts of a split one, and vouches for their contents. */
 #include <stdatomic.h>
 
+#include "gguf/packed.h"
 #include "gguf/part.h"
 #include "rt/format.h"
 #include "rt/sha256.h"
@@ -22,6 +23,7 @@ typedef struct {
 
 bool gguf_part_read(const GgufPart *part, uint64_t offset, void *dst, size_t len, Error *err)
 {
+    offset += part->start;
     if (part->file.path)
         return os_file_read_at(part->file, offset, dst, len, err);
     if (len)
@@ -60,7 +62,7 @@ void gguf_close(Gguf *gguf)
     if (!gguf)
         return;
     for (size_t i = 0; i < gguf->part_count; i++)
-        if (gguf->parts[i].file.path)
+        if (gguf->parts[i].file.path && (i == 0 || !gguf->packed))
             os_file_close(gguf->parts[i].file);
     arena_destroy(&gguf->head);
     Arena mem = gguf->mem;
@@ -100,17 +102,26 @@ static bool add_tensors(Gguf *gguf, const Split *expected, Gguf *scratch, Error 
     return true;
 }
 
-static bool add_part(Gguf *gguf, Str stem, const Split *split, Error *err)
+static bool open_next_part(Gguf *gguf, Str stem, size_t count, Error *err)
 {
-    size_t number = gguf->part_count + 1, count = (size_t)split->count;
+    size_t number = gguf->part_count + 1;
     size_t path_size = stem.len + sizeof "-00000-of-00000.gguf";
     char *path = ARENA_ARRAY(&gguf->mem, char, path_size);
     if (!path)
         return fail(err, "%zu parts are too many", count);
     format_text(path, path_size, "%.*s" SPLIT_SUFFIX, STR_ARG(stem), number, count);
     GgufPart *part = &gguf->parts[gguf->part_count];
-    if (!os_file_open(path, &part->file, &part->info, err))
-        return fail(err, "part %zu of %zu: %s", number, count, err->text);
+    return os_file_open(path, &part->file, &part->info, err) ||
+           fail(err, "part %zu of %zu: %s", number, count, err->text);
+}
+
+static bool add_part(Gguf *gguf, Str stem, const Split *split, Error *err)
+{
+    GgufPart *part = &gguf->parts[gguf->part_count];
+    if (gguf->packed)
+        *part = gguf->packed->parts[gguf->part_count];
+    else if (!open_next_part(gguf, stem, (size_t)split->count, err))
+        return false;
     gguf->part_count++;
     Gguf *scratch = create(part->info.size, 0, err);
     bool ok = scratch && add_tensors(gguf, split, scratch, err);
@@ -128,10 +139,10 @@ static bool prepare_split(Gguf *gguf, const Split *split, Str *stem, Error *err)
         return fail(err, "this is part %lld of %zu; give the one whose name ends in %s",
                     (long long)split->number + 1, count, suffix);
     Str path = str_from_c(gguf->parts[0].file.path);
-    if (!str_ends_with(path, str_from_c(suffix)))
+    if (!gguf->packed && !str_ends_with(path, str_from_c(suffix)))
         return fail(err, "this is part 1 of %zu, and to find the others its name must end in %s",
                     count, suffix);
-    *stem = str_slice(path, 0, path.len - suffix_len);
+    *stem = gguf->packed ? path : str_slice(path, 0, path.len - suffix_len);
 
     size_t tensor_room = MAX((size_t)split->tensor_count, gguf->tensor_count);
     GgufTensor *tensors =
@@ -144,11 +155,30 @@ static bool prepare_split(Gguf *gguf, const Split *split, Str *stem, Error *err)
     return true;
 }
 
+/* If the file is an executable, narrows the first part to the model inside. */
+static bool unpack(Gguf *gguf, Error *err)
+{
+    if (!packed_read(&gguf->parts[0], &gguf->mem, &gguf->packed, err))
+        return false;
+    if (gguf->packed)
+        gguf->parts[0] = gguf->packed->parts[0];
+    return true;
+}
+
+static bool check_packed_parts(const Gguf *gguf, const Split *split, Error *err)
+{
+    size_t needed = (size_t)MAX(split->count, 1);
+    return !gguf->packed || gguf->packed->part_count == needed ||
+           fail(err, "the model has %zu parts, but %zu are packed", needed,
+                gguf->packed->part_count);
+}
+
 /* The first part is open. */
 static bool load(Gguf *gguf, Error *err)
 {
     Split split;
-    if (!gguf_parse(gguf, &gguf->parts[0], err) || !read_split(gguf, &split, err))
+    if (!unpack(gguf, err) || !gguf_parse(gguf, &gguf->parts[0], err) ||
+        !read_split(gguf, &split, err) || !check_packed_parts(gguf, &split, err))
         return gguf_part_blame(gguf->parts, err);
     if (split.count > 1) {
         Str stem;
@@ -158,9 +188,9 @@ static bool load(Gguf *gguf, Error *err)
             if (!add_part(gguf, stem, &split, err))
                 return false;
         if (gguf->tensor_count != (size_t)split.tensor_count)
-            return fail(err, "%s: split.tensors.count is %lld, but the parts hold %zu tensors",
-                        gguf->parts[0].file.path, (long long)split.tensor_count,
-                        gguf->tensor_count);
+            return fail(err, "split.tensors.count is %lld, but the parts hold %zu tensors",
+                        (long long)split.tensor_count, gguf->tensor_count) ||
+                   gguf_part_blame(gguf->parts, err);
     }
     return gguf_index_tensors(gguf, err) || gguf_part_blame(gguf->parts, err);
 }
@@ -207,9 +237,19 @@ uint32_t gguf_version(const Gguf *gguf)
     return gguf->version;
 }
 
+Str gguf_packed_name(const Gguf *gguf)
+{
+    return gguf->packed ? gguf->packed->name : STR("");
+}
+
 size_t gguf_part_count(const Gguf *gguf)
 {
     return gguf->part_count;
+}
+
+uint64_t gguf_metadata_bytes(const Gguf *gguf)
+{
+    return gguf->head_bytes;
 }
 
 uint64_t gguf_total_size(const Gguf *gguf)
@@ -227,7 +267,8 @@ bool gguf_parts_unchanged(const GgufPart *parts, size_t count, Error *err)
         FileInfo now;
         if (!os_file_info(part->file, &now, err))
             return false;
-        if (now.size != part->info.size || now.modified_ns != part->info.modified_ns)
+        if (now.size != part->info.size + part->surrounding ||
+            now.modified_ns != part->info.modified_ns)
             return fail(err, "%s has changed since it was opened", part->file.path);
     }
     return true;
@@ -236,6 +277,25 @@ bool gguf_parts_unchanged(const GgufPart *parts, size_t count, Error *err)
 bool gguf_check_unchanged(const Gguf *gguf, Error *err)
 {
     return gguf_parts_unchanged(gguf->parts, gguf->part_count, err);
+}
+
+bool gguf_check_not_input(const Gguf *input, const char *path, Error *err)
+{
+    FileInfo info;
+    if (!os_path_info(path, &info, err))
+        return true;
+    for (size_t i = 0; i < input->part_count; i++)
+        if (input->parts[i].info.device == info.device && input->parts[i].info.inode == info.inode)
+            return fail(err, "%s is the input; choose another name for the output", path);
+    return true;
+}
+
+bool gguf_check_packed_sha256(const Gguf *gguf, const uint8_t digest[32], Error *err)
+{
+    if (!gguf->packed || !memcmp(digest, gguf->packed->sha256, SHA256_BYTES))
+        return true;
+    error_set(err, "the model inside is damaged: its SHA-256 is not the one it was packed with");
+    return gguf_part_blame(gguf->parts, err);
 }
 
 bool gguf_sha256(const Gguf *gguf, const _Atomic bool *cancel, uint8_t digest[32], Error *err)
@@ -255,5 +315,5 @@ bool gguf_sha256(const Gguf *gguf, const _Atomic bool *cancel, uint8_t digest[32
         }
     }
     sha256_final(&hash, digest);
-    return gguf_check_unchanged(gguf, err);
+    return gguf_check_unchanged(gguf, err) && gguf_check_packed_sha256(gguf, digest, err);
 }

@@ -247,6 +247,7 @@ bool gguf_parse(Gguf *gguf, const GgufPart *part, Error *err)
     for (size_t i = 0; i < tensor_count; i++)
         if (!take_tensor(&in, i, &gguf->tensors[i]))
             return false;
+    gguf->head_bytes = in.position;
 
     return gguf_index_entries(gguf, err) &&
            gguf_place_tensors(gguf, in.position, part->info.size, err);

@@ -3,6 +3,7 @@
 #include "gguf/quantize.h"
 
 #include "gguf/grid.h"
+#include "gguf/mxfp4.h"
 #include "rt/fixed/ieee.h"
 
 enum {
@@ -185,12 +186,24 @@ __attribute__((flatten)) static bool store_floats(GgufType type, const uint32_t 
     return finite;
 }
 
+static bool store_mxfp4(const uint32_t *f32_bits, size_t count, uint8_t *dst)
+{
+    for (size_t i = 0; i < count; i += MX_VALUES) {
+        if (!mxfp4_quantize(f32_bits + i, dst + gguf_row_bytes(GGUF_MXFP4, i)))
+            return false;
+    }
+    return true;
+}
+
 bool quantize_row(GgufType type, const uint32_t *f32_bits, size_t count, uint8_t *dst)
 {
     const GgufTypeInfo *info = gguf_type_info(type);
     ASSERT(info->supported && count % info->block_values == 0);
     if (!info->code_bits)
         return store_floats(type, f32_bits, count, dst);
+    if (type == GGUF_MXFP4)
+        return store_mxfp4(f32_bits, count, dst);
+    ASSERT(info->code_bits >= 4 && !info->table);
     bool (*choose)(const Weights *, Block *) = type == GGUF_Q6_K ? quantize_q6_k
                                                : info->block_values == BLOCK_MAX_VALUES
                                                    ? quantize_k

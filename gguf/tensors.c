@@ -128,8 +128,14 @@ const GgufTensor *gguf_find_tensor(const Gguf *gguf, const char *name)
 bool gguf_check_tensor_type(const GgufTensor *tensor, Error *err)
 {
     const GgufTypeInfo *info = gguf_type_info(tensor->type);
-    return info->supported || fail(err, "tensor %s has type %u, %s, which is not supported",
-                                   tensor->name, (unsigned)tensor->type, info->name);
+    if (info->supported)
+        return true;
+    error_set(err, "tensor %s has type %u, %s, which is not supported; these are:", tensor->name,
+              (unsigned)tensor->type, info->name);
+    for (GgufType type = 0; type <= GGUF_MXFP4; type++)
+        if (gguf_type_info(type)->supported)
+            error_set(err, "%s %s", err->text, gguf_type_info(type)->name);
+    return false;
 }
 
 bool gguf_read_tensor(const Gguf *gguf, const GgufTensor *tensor, uint64_t byte_offset, size_t len,
@@ -137,4 +143,11 @@ bool gguf_read_tensor(const Gguf *gguf, const GgufTensor *tensor, uint64_t byte_
 {
     ASSERT(byte_offset <= tensor->bytes && len <= tensor->bytes - byte_offset);
     return gguf_part_read(&gguf->parts[tensor->part], tensor->offset + byte_offset, dst, len, err);
+}
+
+void gguf_expect_read(const Gguf *gguf, const GgufTensor *tensor, uint64_t byte_offset, size_t len)
+{
+    const GgufPart *part = &gguf->parts[tensor->part];
+    if (part->file.path)
+        os_file_expect_read(part->file, part->start + tensor->offset + byte_offset, len);
 }

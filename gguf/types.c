@@ -2,19 +2,23 @@
 
 #define FLOAT(name, bytes)                                                                         \
     {                                                                                              \
-        name, 1, bytes, true, 0, 0, false                                                          \
+        name, 1, bytes, true, 0, 0, false, TABLE_NONE                                              \
     }
 #define SYMMETRIC(name, values, bytes, bits)                                                       \
     {                                                                                              \
-        name, values, bytes, true, bits, 1 << ((bits)-1), false                                    \
+        name, values, bytes, true, bits, 1 << ((bits)-1), false, TABLE_NONE                        \
     }
 #define WITH_MINIMUM(name, values, bytes, bits)                                                    \
     {                                                                                              \
-        name, values, bytes, true, bits, 0, true                                                   \
+        name, values, bytes, true, bits, 0, true, TABLE_NONE                                       \
+    }
+#define WITH_TABLE(name, values, bytes, table)                                                     \
+    {                                                                                              \
+        name, values, bytes, true, 4, table##_ZERO, false, TABLE_##table                           \
     }
 #define UNSUPPORTED(name, values, bytes)                                                           \
     {                                                                                              \
-        name, values, bytes, false, 0, 0, false                                                    \
+        name, values, bytes, false, 0, 0, false, TABLE_NONE                                        \
     }
 #define NAME_ONLY(name) UNSUPPORTED(name, 0, 0)
 
@@ -25,24 +29,25 @@ static const GgufTypeInfo types[] = {
     [GGUF_Q4_0] = SYMMETRIC("Q4_0", 32, 18, 4),
     [GGUF_Q5_0] = SYMMETRIC("Q5_0", 32, 22, 5),
     [GGUF_Q8_0] = SYMMETRIC("Q8_0", 32, 34, 8),
+    [GGUF_Q3_K] = SYMMETRIC("Q3_K", 256, 110, 3),
     [GGUF_Q6_K] = SYMMETRIC("Q6_K", 256, 210, 6),
     [GGUF_Q4_1] = WITH_MINIMUM("Q4_1", 32, 20, 4),
     [GGUF_Q5_1] = WITH_MINIMUM("Q5_1", 32, 24, 5),
+    [GGUF_Q2_K] = WITH_MINIMUM("Q2_K", 256, 84, 2),
     [GGUF_Q4_K] = WITH_MINIMUM("Q4_K", 256, 144, 4),
     [GGUF_Q5_K] = WITH_MINIMUM("Q5_K", 256, 176, 5),
+    [GGUF_IQ4_NL] = WITH_TABLE("IQ4_NL", 32, 18, IQ4),
+    [GGUF_IQ4_XS] = WITH_TABLE("IQ4_XS", 256, 136, IQ4),
+    [GGUF_MXFP4] = WITH_TABLE("MXFP4", 32, 17, FP4),
 
     [9] = UNSUPPORTED("Q8_1", 32, 36),
-    [10] = UNSUPPORTED("Q2_K", 256, 84),
-    [11] = UNSUPPORTED("Q3_K", 256, 110),
     [15] = UNSUPPORTED("Q8_K", 256, 292),
     [16] = UNSUPPORTED("IQ2_XXS", 256, 66),
     [17] = UNSUPPORTED("IQ2_XS", 256, 74),
     [18] = UNSUPPORTED("IQ3_XXS", 256, 98),
     [19] = UNSUPPORTED("IQ1_S", 256, 50),
-    [20] = UNSUPPORTED("IQ4_NL", 32, 18),
     [21] = UNSUPPORTED("IQ3_S", 256, 110),
     [22] = UNSUPPORTED("IQ2_S", 256, 82),
-    [23] = UNSUPPORTED("IQ4_XS", 256, 136),
     [24] = UNSUPPORTED("I8", 1, 1),
     [25] = UNSUPPORTED("I16", 1, 2),
     [26] = UNSUPPORTED("I32", 1, 4),
@@ -51,7 +56,6 @@ static const GgufTypeInfo types[] = {
     [29] = UNSUPPORTED("IQ1_M", 256, 56),
     [34] = UNSUPPORTED("TQ1_0", 256, 54),
     [35] = UNSUPPORTED("TQ2_0", 256, 66),
-    [39] = UNSUPPORTED("MXFP4", 32, 17),
     [40] = UNSUPPORTED("NVFP4", 64, 36),
     [41] = UNSUPPORTED("Q1_0", 128, 18),
     [42] = UNSUPPORTED("Q2_0", 64, 18),

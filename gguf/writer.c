@@ -1,7 +1,7 @@
 #include "gguf/writer.h"
 
+#include "gguf/new_file.h"
 #include "gguf/part.h"
-#include "rt/format.h"
 #include "rt/str.h"
 
 #define WRITER_ARENA_BYTES (512 * MIB)
@@ -15,8 +15,7 @@ struct GgufWriter {
     uint64_t entry_count, tensor_count, data_size;
 
     Buffer *out_buffer;
-    OsFile file;           /* the temporary one, under the final one's name */
-    const char *temporary; /* NULL when there is none to remove */
+    NewFile draft;
     uint64_t written;
     Str sizes_left;
     uint64_t tensor_left; /* bytes of the current tensor still to come */
@@ -39,10 +38,7 @@ void gguf_writer_destroy(GgufWriter *writer)
 {
     if (!writer)
         return;
-    if (writer->temporary) {
-        os_file_close(writer->file);
-        os_remove(writer->temporary);
-    }
+    new_file_abandon(&writer->draft);
     Arena mem = writer->mem;
     arena_destroy(&mem);
 }
@@ -152,7 +148,7 @@ static bool emit(GgufWriter *writer, Str bytes, Error *err)
 {
     writer->written += bytes.len;
     if (!writer->out_buffer)
-        return os_file_write(writer->file, bytes.ptr, bytes.len, err);
+        return os_file_write(writer->draft.file, bytes.ptr, bytes.len, err);
     buffer_append(writer->out_buffer, bytes);
     return !writer->out_buffer->overflow || fail(err, "the GGUF file does not fit its buffer");
 }
@@ -182,24 +178,7 @@ static bool emit_head(GgufWriter *writer, Error *err)
 
 bool gguf_writer_start_file(GgufWriter *writer, const char *path, Error *err)
 {
-    /* Renaming over a device or a pipe would replace it. */
-    FileInfo info;
-    if (os_path_info(path, &info, err) && info.kind != FILE_REGULAR)
-        return fail(err, "%s exists and is not a regular file", path);
-
-    /* A random name, so that two writers never share a file and no other file is emptied. */
-    uint32_t tag;
-    os_entropy(&tag, sizeof tag);
-    size_t size = str_from_c(path).len + sizeof ".00000000.tmp";
-    char *temporary = ARENA_ARRAY(&writer->mem, char, size);
-    const char *name = str_to_c(&writer->mem, str_from_c(path));
-    if (!temporary || !name)
-        return fail(err, "the metadata is too large to write");
-    format_text(temporary, size, "%s.%08x.tmp", path, tag);
-    if (!os_file_create_draft(temporary, name, &writer->file, err))
-        return false;
-    writer->temporary = temporary;
-    return emit_head(writer, err);
+    return new_file_start(path, &writer->mem, &writer->draft, err) && emit_head(writer, err);
 }
 
 bool gguf_writer_start_buffer(GgufWriter *writer, Buffer *out, Error *err)
@@ -223,11 +202,5 @@ bool gguf_write_data(GgufWriter *writer, const void *bytes, size_t len, Error *e
 bool gguf_writer_finish(GgufWriter *writer, Error *err)
 {
     ASSERT(!writer->tensor_left && !writer->sizes_left.len);
-    if (writer->out_buffer)
-        return true;
-    if (!os_file_sync(writer->file, err) || !os_rename(writer->temporary, writer->file.path, err))
-        return false;
-    os_file_close(writer->file);
-    writer->temporary = NULL;
-    return true;
+    return writer->out_buffer || new_file_finish(&writer->draft, err);
 }

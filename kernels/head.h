@@ -62,6 +62,9 @@ typedef struct {
     int32_t step;
     uint32_t visible; /* it sees the positions below this: 1 to MAX_POSITIONS */
     Value *out;       /* head_size values */
+    uint32_t passed;  /* the first so many have left its window: under 64 and `visible` */
+    /* The score, in base 2 and within +-2^46, of one more key, whose value is zero; or NULL. */
+    const int64_t *sink_q19;
 } Query;
 
 /* Queries that share one sequence and one KV head, and so share each load of it. */

@@ -3,6 +3,7 @@
 #ifndef KERNELS_KERNELS_H
 #define KERNELS_KERNELS_H
 
+#include "kernels/delta.h"
 #include "kernels/head.h"
 #include "kernels/operand.h"
 
@@ -17,7 +18,14 @@ typedef struct {
     const Value *bias;      /* or NULL */
 } Norm;
 
-typedef enum { ACTIVATION_SILU, ACTIVATION_GELU } Activation;
+typedef enum {
+    ACTIVATION_SILU,
+    ACTIVATION_GELU,
+    ACTIVATION_CLAMPED_SWISH,
+    ACTIVATION_SWIGLU_FACTOR, /* for what the clamped swish multiplies */
+    ACTIVATION_GELU_ERF,
+    ACTIVATION_COUNT,
+} Activation;
 
 /* Each token's results for one strip of a matrix, padding rows included. */
 typedef struct {
@@ -54,6 +62,10 @@ typedef struct {
     void (*store_head)(KvTile *tile, size_t slot, size_t head_size, const int16_t *key,
                        int key_step, const Value *value);
     void (*attend)(const Attention *attention);
+
+    /* Takes a token into one block of a recurrent state, and reads the block with its query.
+     * value and out are the block's columns. */
+    void (*delta_step)(DeltaBlock *block, const DeltaToken *token, const Value *value, Value *out);
 
     /* Probes for a profile's ceilings. This one returns the words' sum; each stream is whole lines,
      * and pattern.ahead more bytes follow the last. */

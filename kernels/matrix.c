@@ -5,7 +5,7 @@ static int16_t read_int16(const uint8_t *bytes)
     return (int16_t)(bytes[0] | bytes[1] << 8);
 }
 
-/* Writes code - zero for one block of one lane. */
+/* Writes level - zero for one block of one lane. */
 SPECIALIZED void read_codes(Layout layout, const uint8_t *codes, size_t lane, int16_t *out)
 {
     if (layout.bits == 16) {
@@ -24,7 +24,8 @@ SPECIALIZED void read_codes(Layout layout, const uint8_t *codes, size_t lane, in
             four |= line >> piece.shift & piece.mask * 0x01010101u;
         }
         for (size_t i = 0; i < 4; i++)
-            out[4 * quad + i] = (int16_t)((int)(four >> 8 * i & 0xff) - layout.zero);
+            out[4 * quad + i] =
+                (int16_t)(code_level(layout.table, four >> 8 * i & 0xff) - layout.zero);
     }
 }
 
@@ -34,9 +35,24 @@ SPECIALIZED void apply_sub_scales(Layout layout, const uint8_t *sub_scales, size
     for (size_t first = 0; first < BLOCK_COLUMNS; first += layout.sub_columns) {
         size_t sub = (block * BLOCK_COLUMNS + first) / layout.sub_columns;
         int8_t factor = (int8_t)sub_scales[lane_byte(lane, sub)];
+        if (mins_of(layout) == MINS_OF_HALVES)
+            factor &= 15;
         for (size_t i = first; i < first + layout.sub_columns; i++)
             weights[i] = (int16_t)(weights[i] * factor);
     }
+}
+
+/* For one half of a block, counted from the group's start. */
+SPECIALIZED int32_t read_min(Layout layout, const uint8_t *group, size_t blocks, size_t lane,
+                             size_t half)
+{
+    if (!layout.has_min)
+        return 0;
+    int32_t min = scale_value(read_int16(group + min_offset(layout, half / 2) + 2 * lane));
+    const uint8_t *sub_mins = group + sub_mins_offset(layout, blocks);
+    if (mins_of(layout) == MINS_OF_HALVES)
+        return min * (sub_mins[lane_byte(lane, half)] >> 4);
+    return layout.sub_columns ? min * sub_mins[lane_byte(lane, half / 2)] : min;
 }
 
 SPECIALIZED void read_group(Layout layout, const uint8_t *group, size_t blocks, size_t lane,
@@ -49,11 +65,8 @@ SPECIALIZED void read_group(Layout layout, const uint8_t *group, size_t blocks, 
             apply_sub_scales(layout, group + sub_scales_offset(layout, blocks), block, lane,
                              &out->weight[block * BLOCK_COLUMNS]);
         out->scale[block] = scale_value(read_int16(group + scale_offset(layout, block) + 2 * lane));
-        out->min[block] = 0;
-        if (layout.has_min)
-            out->min[block] = scale_value(read_int16(group + min_offset(layout, block) + 2 * lane));
-        if (layout.has_min && layout.sub_columns)
-            out->min[block] *= group[sub_mins_offset(layout, blocks) + lane_byte(lane, block)];
+        for (size_t half = 2 * block; half < 2 * block + 2; half++)
+            out->min[half] = read_min(layout, group, blocks, lane, half);
     }
 }
 
@@ -80,10 +93,9 @@ void matrix_read_row(const Matrix *matrix, size_t row, Value *out)
         for (size_t first = 0; first < matrix->columns; first += GROUP_COLUMNS) {
             RowGroup group = { 0 };
             matrix_read_group(matrix, row, plane, first / GROUP_COLUMNS, &group);
-            for (size_t i = 0; i < MIN(matrix->columns - first, (size_t)GROUP_COLUMNS); i++) {
-                size_t block = i / BLOCK_COLUMNS;
-                out[first + i] += (int64_t)group.weight[i] * group.scale[block] + group.min[block];
-            }
+            for (size_t i = 0; i < MIN(matrix->columns - first, (size_t)GROUP_COLUMNS); i++)
+                out[first + i] += (int64_t)group.weight[i] * group.scale[i / BLOCK_COLUMNS] +
+                                  group.min[i / HALF_COLUMNS];
         }
     }
     for (size_t i = 0; i < matrix->columns; i++)

@@ -8,13 +8,16 @@
  *
  *     scales      16 x 2 bytes, once or for each block; each followed by as many minimums
  *     padding     to a whole line
- *     sub-scales  lines of four sub-blocks each, then the sub-minimums likewise
+ *     sub-scales  lines of four sub-blocks each, then the sub-minimums likewise; but where
+ *                 sub-minimums are for 16 columns, each is the high nibble of its sub-scale's byte
  *     codes       for each block of 32 columns, `bits` lines
  *
- * weight = (scale * sub_scale * (code - zero) + min * sub_min) / 2^row_shift */
+ * weight = (scale * sub_scale * (level - zero) + min * sub_min) / 2^row_shift, where the level is
+ * the code, or its entry in the layout's table. */
 #ifndef KERNELS_MATRIX_H
 #define KERNELS_MATRIX_H
 
+#include "gguf/blocks.h"
 #include "kernels/value.h"
 
 enum {
@@ -23,34 +26,56 @@ enum {
     LINE_BYTES = 64,
     SCALE_BYTES = 2 * PANEL_ROWS,
     BLOCK_QUADS = BLOCK_COLUMNS / 4,
-    WEIGHT_LIMIT = 4096, /* of sub_scale * (code - zero) */
+    HALF_COLUMNS = BLOCK_COLUMNS / 2,
+    WEIGHT_LIMIT = 4096, /* of sub_scale * (level - zero) */
 };
 
 typedef struct {
     uint8_t bits;        /* per code: unsigned up to 8, or signed at 16 */
-    uint8_t zero;        /* 0 or 2^(bits - 1) */
+    uint8_t zero;        /* 0 or 2^(level_bits - 1) */
     bool block_scales;   /* a scale for each block, not each group */
     uint8_t sub_columns; /* per sub-scale: 16 or 32, or 0 for none */
     bool has_min;
+    uint8_t table; /* a LevelTable */
 } Layout;
 
-/* X(name, bits, zero, block_scales, sub_columns, has_min) */
+/* X(name, bits, zero, block_scales, sub_columns, has_min, table) */
 #define EACH_LAYOUT(X)                                                                             \
-    X(BLOCK4, 4, 8, true, 0, false)                                                                \
-    X(BLOCK4_MIN, 4, 0, true, 0, true)                                                             \
-    X(BLOCK5, 5, 16, true, 0, false)                                                               \
-    X(BLOCK5_MIN, 5, 0, true, 0, true)                                                             \
-    X(BLOCK8, 8, 128, true, 0, false)                                                              \
-    X(GROUP4_MIN, 4, 0, false, 32, true)                                                           \
-    X(GROUP5_MIN, 5, 0, false, 32, true)                                                           \
-    X(GROUP6, 6, 32, false, 16, false)                                                             \
-    X(GROUP16, 16, 0, false, 0, false)
+    X(BLOCK4, 4, 8, true, 0, false, TABLE_NONE)                                                    \
+    X(BLOCK4_MIN, 4, 0, true, 0, true, TABLE_NONE)                                                 \
+    X(BLOCK5, 5, 16, true, 0, false, TABLE_NONE)                                                   \
+    X(BLOCK5_MIN, 5, 0, true, 0, true, TABLE_NONE)                                                 \
+    X(BLOCK8, 8, 128, true, 0, false, TABLE_NONE)                                                  \
+    X(BLOCK4_IQ, 4, IQ4_ZERO, true, 0, false, TABLE_IQ4)                                           \
+    X(BLOCK4_FP, 4, FP4_ZERO, true, 0, false, TABLE_FP4)                                           \
+    X(GROUP2_MIN, 2, 0, false, 16, true, TABLE_NONE)                                               \
+    X(GROUP3, 3, 4, false, 16, false, TABLE_NONE)                                                  \
+    X(GROUP4_IQ, 4, IQ4_ZERO, false, 32, false, TABLE_IQ4)                                         \
+    X(GROUP4_MIN, 4, 0, false, 32, true, TABLE_NONE)                                               \
+    X(GROUP5_MIN, 5, 0, false, 32, true, TABLE_NONE)                                               \
+    X(GROUP6, 6, 32, false, 16, false, TABLE_NONE)                                                 \
+    X(GROUP16, 16, 0, false, 0, false, TABLE_NONE)
 
 #define LAYOUT_ID(name, ...) LAYOUT_##name,
 typedef enum { EACH_LAYOUT(LAYOUT_ID) LAYOUT_COUNT } LayoutId;
 
 #define LAYOUT_ENTRY(name, ...) { __VA_ARGS__ },
 static const Layout layouts[LAYOUT_COUNT] = { EACH_LAYOUT(LAYOUT_ENTRY) };
+
+SPECIALIZED int level_bits(Layout layout)
+{
+    return layout.table ? bit_length(layout.zero) : layout.bits;
+}
+
+/* What each of a layout's minimums covers: a block, or half of one. */
+typedef enum { MINS_NONE, MINS_OF_BLOCKS, MINS_OF_HALVES } Mins;
+
+SPECIALIZED Mins mins_of(Layout layout)
+{
+    if (!layout.has_min)
+        return MINS_NONE;
+    return layout.sub_columns == HALF_COLUMNS ? MINS_OF_HALVES : MINS_OF_BLOCKS;
+}
 
 /* Bounds, with activations that sum to under 2^19 and a group shift of at most 8: a group's dot is
  * under 2^31 with group scales (2^30 if it has minimums, whose own dot is under 2^25), and under
@@ -120,12 +145,13 @@ SPECIALIZED size_t sub_scales_bytes(Layout layout)
 
 SPECIALIZED size_t sub_mins_offset(Layout layout, size_t blocks)
 {
-    return sub_scales_offset(layout, blocks) + sub_scales_bytes(layout);
+    return sub_scales_offset(layout, blocks) +
+           (mins_of(layout) == MINS_OF_BLOCKS ? sub_scales_bytes(layout) : 0);
 }
 
 SPECIALIZED size_t codes_offset(Layout layout, size_t blocks, size_t block)
 {
-    return sub_scales_offset(layout, blocks) + sub_scales_bytes(layout) * (1u + layout.has_min) +
+    return sub_mins_offset(layout, blocks) + sub_scales_bytes(layout) +
            block * layout.bits * LINE_BYTES;
 }
 
@@ -140,11 +166,16 @@ static inline size_t lane_byte(size_t lane, size_t index)
     return index / 4 * LINE_BYTES + lane * 4 + index % 4;
 }
 
+static inline size_t matrix_strips(const Matrix *matrix)
+{
+    return (matrix->rows + STRIP_ROWS - 1) / STRIP_ROWS;
+}
+
 /* From a strip's first panel to its second. All the first panels lie together, and then all the
  * second ones: a run of strips is two long streams, which a core reads faster than one. */
 static inline size_t panel_distance(const Matrix *matrix)
 {
-    return (matrix->rows + STRIP_ROWS - 1) / STRIP_ROWS * matrix->planes * matrix->plane_bytes;
+    return matrix_strips(matrix) * matrix->planes * matrix->plane_bytes;
 }
 
 static inline uint8_t *matrix_panel(const Matrix *matrix, size_t row)
@@ -154,8 +185,8 @@ static inline uint8_t *matrix_panel(const Matrix *matrix, size_t row)
 }
 
 /* Each of a block's eight quads, four columns of codes with a byte to each, is the union of up to
- * three pieces (line >> shift) & mask. Most quads take one piece, which is what makes 5 and 6 bits
- * cheap to unpack. 16-bit codes are simply two to a line. */
+ * three pieces (line >> shift) & mask. Most quads take one piece, which is what makes 3, 5 and 6
+ * bits cheap to unpack. 16-bit codes are simply two to a line. */
 enum { QUAD_PIECES = 3 };
 
 typedef struct {
@@ -164,6 +195,16 @@ typedef struct {
 
 SPECIALIZED QuadPiece quad_piece(Layout layout, size_t quad, size_t piece)
 {
+    static const QuadPiece three[BLOCK_QUADS][QUAD_PIECES] = {
+        { { 0, 0, 0x07 } },
+        { { 0, 3, 0x07 } },
+        { { 1, 0, 0x07 } },
+        { { 1, 3, 0x07 } },
+        { { 2, 0, 0x07 } },
+        { { 2, 3, 0x07 } },
+        { { 0, 6, 0x03 }, { 2, 4, 0x04 } },
+        { { 1, 6, 0x03 }, { 2, 5, 0x04 } },
+    };
     static const QuadPiece five[BLOCK_QUADS][QUAD_PIECES] = {
         { { 0, 0, 0x1f } },
         { { 1, 0, 0x1f } },
@@ -180,12 +221,16 @@ SPECIALIZED QuadPiece quad_piece(Layout layout, size_t quad, size_t piece)
         { { 3, 0, 0x3f } }, { { 4, 0, 0x3f } },
         { { 5, 0, 0x3f } }, { { 3, 6, 0x03 }, { 4, 4, 0x0c }, { 5, 2, 0x30 } },
     };
+    if (layout.bits == 3)
+        return three[quad][piece];
     if (layout.bits == 5)
         return five[quad][piece];
     if (layout.bits == 6)
         return six[quad][piece];
     if (piece > 0)
         return (QuadPiece){ 0, 0, 0 };
+    if (layout.bits == 2)
+        return (QuadPiece){ (uint8_t)(quad / 4), (uint8_t)(quad % 4 * 2), 0x03 };
     if (layout.bits == 4)
         return (QuadPiece){ (uint8_t)(quad / 2), (uint8_t)(quad % 2 * 4), 0x0f };
     return (QuadPiece){ (uint8_t)quad, 0, 0xff };
@@ -193,9 +238,9 @@ SPECIALIZED QuadPiece quad_piece(Layout layout, size_t quad, size_t piece)
 
 /* One group of one row, in plain integers. Entries for blocks repeat a group's scale. */
 typedef struct {
-    int16_t weight[GROUP_COLUMNS]; /* sub_scale * (code - zero) */
+    int16_t weight[GROUP_COLUMNS]; /* sub_scale * (level - zero) */
     int32_t scale[GROUP_BLOCKS];
-    int32_t min[GROUP_BLOCKS]; /* min * sub_min */
+    int32_t min[GROUP_COLUMNS / HALF_COLUMNS]; /* min * sub_min */
 } RowGroup;
 
 /* Fills blocks_in_group() blocks. */

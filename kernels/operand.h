@@ -22,10 +22,29 @@ typedef struct {
     int32_t sum[GROUP_BLOCKS]; /* of a block's codes */
     /* sum = low + 65536 * high. Most groups have no high part. */
     int16_t sum_low[GROUP_BLOCKS], sum_high[GROUP_BLOCKS];
-    bool has_high_sums;
+    /* The same for each block's first half. There is no room for its high part, which is rare. */
+    int16_t front_low[GROUP_BLOCKS];
+    bool has_high_sums, has_high_fronts;
     /* Over each four codes, -(c0 * c2 + c1 * c3), modulo 2^32. */
     int32_t cross[GROUP_BLOCKS], cross_total;
 } OperandGroup;
+
+_Static_assert(sizeof(OperandGroup) == 10 * (size_t)CACHE_LINE,
+               "every tile of tokens streams these");
+
+/* Of the codes in one half of a block, counted from the group's start. */
+static inline int32_t half_sum(const OperandGroup *group, size_t half)
+{
+    int32_t sum = 0;
+    for (size_t i = 0; i < HALF_COLUMNS; i++)
+        sum += group->code[half * HALF_COLUMNS + i];
+    return sum;
+}
+
+static inline int16_t high_part(int32_t sum)
+{
+    return (int16_t)((sum + 0x8000) >> 16);
+}
 
 /* code = 256 * high + low. A vector set makes these where its product needs them. The sums, over
  * each 16 and each 32 columns, are in the form that the set starts a dot from. In an array, planes

@@ -10,6 +10,7 @@ static LayoutId layout_of(GgufType type, WeightWidth width)
         return width == WEIGHTS_WIDE ? LAYOUT_BLOCK8 : LAYOUT_GROUP16;
     LayoutId id = 0;
     while (layouts[id].bits != info->code_bits || layouts[id].has_min != info->has_min ||
+           layouts[id].table != info->table ||
            layouts[id].block_scales != (info->block_values == BLOCK_COLUMNS)) {
         id++;
         ASSERT(id < LAYOUT_COUNT);
@@ -45,6 +46,16 @@ void matrix_attach(Matrix *matrix, uint8_t *memory)
 {
     matrix->panels = memory;
     matrix->row_shifts = (int32_t *)(void *)(memory + panels_bytes(matrix));
+}
+
+void matrix_clear_strips(const Matrix *matrix, size_t first, size_t count)
+{
+    ASSERT(first % STRIP_ROWS == 0 && first + count <= matrix->rows);
+    size_t rows = round_up(count, STRIP_ROWS);
+    for (size_t row = first; row < first + STRIP_ROWS; row += PANEL_ROWS)
+        memset(matrix_panel(matrix, row), 0,
+               rows / STRIP_ROWS * matrix->planes * matrix->plane_bytes);
+    memset(matrix->row_shifts + first, 0, rows * sizeof *matrix->row_shifts);
 }
 
 static size_t pack_panel(const Matrix *matrix, GgufType type, size_t first, const PanelRows *rows)

@@ -20,6 +20,9 @@ size_t matrix_bytes(const Matrix *matrix);
 /* Gives it matrix_bytes() of zeroed memory, aligned to 64. */
 void matrix_attach(Matrix *matrix, uint8_t *memory);
 
+/* Zeroes the strips that hold these rows, so that used memory will do. `first` starts a strip. */
+void matrix_clear_strips(const Matrix *matrix, size_t first, size_t count);
+
 /* Packs whole panels, of which the matrix's last may be short, from rows as the file has them.
  * Returns count, or else how many rows come before the first that holds a NaN or an infinity.
  * Threads may pack different panels. */

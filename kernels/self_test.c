@@ -47,8 +47,8 @@ static Str probe_rows(Probe *p, size_t variant)
     int32_t *gain = take(p, COLUMNS, sizeof *gain);
     for (size_t i = 0; i < COLUMNS; i++)
         gain[i] = next_random(p) / 2;
-    p->kernels->norm(&(Norm){ COLUMNS, variant, UINT64_C(1) << 40, gain, 29, y }, x, x);
-    p->kernels->activate(variant ? ACTIVATION_GELU : ACTIVATION_SILU, x, COLUMNS);
+    p->kernels->norm(&(Norm){ COLUMNS, variant % 2, UINT64_C(1) << 40, gain, 29, y }, x, x);
+    p->kernels->activate((Activation)variant, x, COLUMNS);
     p->kernels->multiply(x, y, COLUMNS);
     p->kernels->add(x, y, COLUMNS);
     return (Str){ (const uint8_t *)x, COLUMNS * sizeof *x };
@@ -56,8 +56,8 @@ static Str probe_rows(Probe *p, size_t variant)
 
 /* One for each layout. */
 static const GgufType probed_types[LAYOUT_COUNT] = {
-    GGUF_Q4_0, GGUF_Q4_1, GGUF_Q5_0, GGUF_Q5_1, GGUF_Q8_0,
-    GGUF_Q4_K, GGUF_Q5_K, GGUF_Q6_K, GGUF_F16,
+    GGUF_Q4_0, GGUF_Q4_1, GGUF_Q5_0,   GGUF_Q5_1, GGUF_Q8_0, GGUF_IQ4_NL, GGUF_MXFP4,
+    GGUF_Q2_K, GGUF_Q3_K, GGUF_IQ4_XS, GGUF_Q4_K, GGUF_Q5_K, GGUF_Q6_K,   GGUF_F16,
 };
 
 static Matrix random_matrix(Probe *p, GgufType type)
@@ -70,6 +70,9 @@ static Matrix random_matrix(Probe *p, GgufType type)
     /* Whichever of these is an F16 is finite, and from 2^-7 to 2^-3. */
     for (size_t i = 0; i < halves; i++)
         source[i] = (uint16_t)((next_random(p) & 0x8fff) | 0x2000);
+    /* MXFP4's scales are bytes, and become 2^-7 to 2^-4. */
+    for (size_t at = 0; type == GGUF_MXFP4 && at < 2 * halves; at += gguf_row_bytes(type, block))
+        ((uint8_t *)source)[at] = (uint8_t)(MX_BIAS - 7 + (next_random(p) & 3));
     size_t packed = matrix_pack_rows(&matrix, type, 0, STRIP_ROWS, (const uint8_t *)source);
     ASSERT(packed == STRIP_ROWS);
     return matrix;
@@ -122,6 +125,7 @@ static int encode_random_head(Probe *p, int16_t *codes)
 static Str probe_attention(Probe *p, size_t variant)
 {
     (void)variant;
+    static const int64_t sinks_q19[QUERY_COUNTS / 2] = { 1234567, 7654321, 23456789 };
     uint8_t *pages[] = { take(p, kv_tile_bytes(HEAD_SIZE), 1),
                          take(p, kv_tile_bytes(HEAD_SIZE), 1) };
     Attention attention = { .pages = pages, .head_size = HEAD_SIZE };
@@ -139,11 +143,32 @@ static Str probe_attention(Probe *p, size_t variant)
         for (size_t i = 0; i < attention.count; i++, next += HEAD_SIZE) {
             int16_t *codes = take(p, padded_head_size(HEAD_SIZE), sizeof *codes);
             int step = encode_random_head(p, codes);
-            attention.queries[i] = (Query){ codes, step, (uint32_t)(KEYS - i), next };
+            attention.queries[i] = (Query){ codes,
+                                            step,
+                                            (uint32_t)(KEYS - i),
+                                            next,
+                                            (uint32_t)(i % 3 * 21),
+                                            i % 2 ? &sinks_q19[i / 2] : NULL };
         }
         p->kernels->attend(&attention);
     }
     return (Str){ (const uint8_t *)out, values * sizeof *out };
+}
+
+static Str probe_delta(Probe *p, size_t variant)
+{
+    (void)variant;
+    enum { KEY_SIZE = 32, TOKENS = 3, VALUES = TOKENS * BLOCK_COLUMNS };
+    DeltaBlock *block = take(p, delta_block_bytes(KEY_SIZE), 1);
+    Value *out = take(p, VALUES, sizeof *out);
+    for (size_t at = 0; at < VALUES; at += BLOCK_COLUMNS) {
+        int32_t units[2 * KEY_SIZE];
+        for (size_t i = 0; i < COUNT_OF(units); i++)
+            units[i] = next_random(p) / 64;
+        DeltaToken token = { KEY_SIZE, units, units + KEY_SIZE, DELTA_ONE - 12345, DELTA_ONE / 3 };
+        p->kernels->delta_step(block, &token, random_values(p, BLOCK_COLUMNS), out + at);
+    }
+    return (Str){ (const uint8_t *)out, VALUES * sizeof *out };
 }
 
 static const struct {
@@ -151,9 +176,10 @@ static const struct {
     Str (*run)(Probe *p, size_t variant);
     size_t variants;
 } probes[] = {
-    { "norms and activations", probe_rows, 2 },
+    { "norms and activations", probe_rows, ACTIVATION_COUNT },
     { "products", probe_product, LAYOUT_COUNT },
     { "attention", probe_attention, 1 },
+    { "the delta rule", probe_delta, 1 },
 };
 
 static const char *first_difference(const Kernels *kernels, Arena *mem)

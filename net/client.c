@@ -1,11 +1,13 @@
 #include "net/client.h"
 
+#include "net/api/metrics.h"
 #include "net/api/routes.h"
 #include "rt/format.h"
 #include "rt/str.h"
 
 enum {
     MOVES_PER_TURN = 16, /* reads, writes and pieces, before the next client has its turn */
+    MAX_ERROR_REPLY = 4 << 10,
     MAX_LOGGED_METHOD = 16,
     MAX_LOGGED_PATH = 100,
     STATUS_HUNG_UP = 499, /* only in the log, as in nginx */
@@ -14,25 +16,30 @@ enum {
 struct Client {
     Site *site;
     OsSocket socket;
-    bool open;
+    bool open, surplus;
     bool has_more_to_do;
 
     /* The request in hand. */
     const Route *route;
-    bool in_intake;
+    enum {
+        WORK_NONE,
+        WORK_IN_INTAKE, /* which has the exchange for now */
+        WORK_PARKED,    /* until its model is loaded */
+        WORK_PRODUCING, /* the exchange has more pieces */
+    } work;
     IntakeTask task;
     Exchange *exchange;
-    bool producing; /* the exchange has more pieces */
     uint64_t started_at, last_piece_at;
     int status; /* 0 until the reply has begun */
     const char *error_code;
     bool unlogged;
-    uint8_t small_reply[MAX_LOOKUP_REPLY];
+    Arena lookup_mem; /* a GET's reply, until it has been sent */
+    uint8_t error_reply[MAX_ERROR_REPLY];
 
     HttpConnection http;
 };
 
-Client *client_open(Site *site, OsSocket socket, uint64_t now)
+Client *client_open(Site *site, OsSocket socket, bool surplus, uint64_t now)
 {
     Client *client = os_reserve(sizeof *client);
     if (!client) {
@@ -42,6 +49,8 @@ Client *client_open(Site *site, OsSocket socket, uint64_t now)
     client->site = site;
     client->socket = socket;
     client->open = true;
+    client->surplus = surplus;
+    metrics_connections.open++;
     http_open(&client->http, &site->limits, now);
     return client;
 }
@@ -56,15 +65,15 @@ static void append_logged(Buffer *line, Str text, size_t limit)
 }
 
 /* An error's message may quote the prompt, so only its code is logged. */
-static void log_request(const Client *client, bool delivered, uint64_t now)
+static void log_request(const Client *client, int status, uint64_t now)
 {
-    char storage[512];
+    char storage[2048];
     Buffer line = buffer_fixed(storage, sizeof storage);
     const ApiError *error = client->exchange ? exchange_error(client->exchange) : NULL;
     const char *code = error ? error->code : client->error_code;
     append_logged(&line, client->http.request.method, MAX_LOGGED_METHOD);
     append_logged(&line, client->http.request.path, MAX_LOGGED_PATH);
-    buffer_printf(&line, "%d %llums", delivered ? client->status : STATUS_HUNG_UP,
+    buffer_printf(&line, "%d %llums", status,
                   (unsigned long long)((now - client->started_at) / NS_PER_MS));
     if (code)
         buffer_printf(&line, " error=%s", code);
@@ -73,27 +82,41 @@ static void log_request(const Client *client, bool delivered, uint64_t now)
     print_err("%.*s\n", STR_ARG(buffer_str(&line)));
 }
 
-static void end_request(Client *client, bool delivered, uint64_t now)
+static void report_request(const Client *client, int status)
+{
+    /* The loop's time may be from before the answer's first token. */
+    uint64_t now = os_monotonic_ns();
+    log_request(client, status, now);
+    metrics_count_request(client->route, status, now - client->started_at);
+    uint64_t first_token = client->exchange ? exchange_first_token_ns(client->exchange) : 0;
+    if (first_token)
+        metrics_count_first_token(client->route, first_token - client->started_at);
+}
+
+/* Not while the intake has the exchange. */
+static void end_request(Client *client, bool delivered)
 {
     if (client->unlogged)
-        log_request(client, delivered, now);
+        report_request(client, delivered ? client->status : STATUS_HUNG_UP);
     exchange_destroy(client->exchange);
     client->exchange = NULL;
-    client->unlogged = client->producing = false;
+    arena_destroy(&client->lookup_mem);
+    client->work = WORK_NONE;
+    client->unlogged = false;
     client->error_code = NULL;
     client->status = 0;
 }
 
-void client_hang_up(Client *client, uint64_t now)
+void client_hang_up(Client *client)
 {
     if (!client->open)
         return;
     client->open = false;
     client->has_more_to_do = true;
+    metrics_connections.open--;
     os_socket_close(client->socket);
-    if (client->in_intake && intake_withdraw(&client->site->intake, &client->task))
-        client->in_intake = false;
-    end_request(client, false, now);
+    if (client->work != WORK_IN_INTAKE || intake_withdraw(&client->site->intake, &client->task))
+        end_request(client, false);
 }
 
 /* ---- Replies ---- */
@@ -103,8 +126,11 @@ static void begin_reply(Client *client, HttpReply reply, uint64_t now)
     char storage[HTTP_MAX_REPLY_FIELDS];
     Buffer fields = buffer_fixed(storage, sizeof storage);
     access_write_fields(&client->site->access, &client->http.request, &fields);
+    buffer_append(&fields, reply.fields);
     if (reply.status == HTTP_UNAVAILABLE)
         buffer_append_c(&fields, "Retry-After: 1\r\n");
+    if (reply.status == HTTP_UNAUTHORIZED)
+        buffer_append_c(&fields, "WWW-Authenticate: Bearer\r\n");
     if (client->route &&
         (reply.status == HTTP_METHOD_NOT_ALLOWED || reply.status == HTTP_NO_CONTENT))
         buffer_printf(&fields, "Allow: %s\r\n", route_methods(client->route));
@@ -113,35 +139,49 @@ static void begin_reply(Client *client, HttpReply reply, uint64_t now)
         buffer_append_c(&fields, "Cache-Control: no-cache\r\nX-Accel-Buffering: no\r\n");
     ASSERT(!fields.overflow);
     reply.fields = buffer_str(&fields);
+    reply.last = client->surplus || client->site->stage >= SITE_DRAINING;
     client->status = (int)reply.status;
     http_reply(&client->http, &reply, now);
 }
 
 static void reply_with_error(Client *client, const ApiError *error, uint64_t now)
 {
-    Buffer body = buffer_fixed(client->small_reply, sizeof client->small_reply);
+    Buffer body = buffer_fixed(client->error_reply, sizeof client->error_reply);
     route_write_error(client->route, error, &body);
     ASSERT(!body.overflow);
     client->error_code = error->code;
     begin_reply(client, (HttpReply){ error->status, JSON_TYPE, .body = buffer_str(&body) }, now);
 }
 
-static const ApiError stopping_error = { .status = HTTP_UNAVAILABLE,
-                                         .code = "server_stopping",
-                                         .message = { "the server is shutting down" } };
-
 static bool answer_at_once(Client *client, Str tail, uint64_t now, ApiError *error)
 {
-    Site *site = client->site;
-    Buffer body = buffer_fixed(client->small_reply, sizeof client->small_reply);
-    Lookup lookup = { &site->served, atomic_load(&site->hashed) ? site->sha256 : NULL, tail };
-    if (!client->route->answer(&lookup, &body, error))
+    /* Twice the limit, for the copies that a growing buffer can leave behind. */
+    if (!arena_create(&client->lookup_mem, 2 * (size_t)MAX_LOOKUP_REPLY, &error->message))
+        return api_no_memory(error);
+    Buffer body = buffer_make(&client->lookup_mem, MAX_LOOKUP_REPLY);
+    Lookup lookup = { .catalog = store_borrow_catalog(client->site->store),
+                      .request = &client->http.request,
+                      .tail = tail,
+                      .content_type = client->route->content_type };
+    bool answered = client->route->answer(&lookup, &body, error);
+    store_return_catalog(lookup.catalog);
+    if (!answered)
         return false;
-    ASSERT(!body.overflow);
+    if (body.overflow)
+        return api_fail(error, HTTP_INTERNAL_ERROR, NULL, "reply_too_large",
+                        "the reply would be over the limit of %d bytes", MAX_LOOKUP_REPLY);
     begin_reply(client,
-                (HttpReply){ HTTP_OK, client->route->content_type, .body = buffer_str(&body) },
+                (HttpReply){ HTTP_OK, lookup.content_type, .fields = str_from_c(lookup.fields),
+                             .body = buffer_str(&body) },
                 now);
     return true;
+}
+
+static void hand_to_intake(Client *client)
+{
+    client->work = WORK_IN_INTAKE;
+    intake_add(&client->site->intake, &client->task, client->exchange,
+               buffer_str(&client->http.body));
 }
 
 /* Replies, or hands the request to the intake, or fails. */
@@ -156,30 +196,20 @@ static bool dispatch(Client *client, uint64_t now, ApiError *error)
         return api_fail(error, http->rejection, NULL,
                         http->rejection == HTTP_UNAVAILABLE ? "server_busy" : "invalid_http", "%s",
                         http->why.text);
-    if (!access_check(&site->access, request, &error->message))
-        return api_fail(error, HTTP_FORBIDDEN, NULL, "forbidden", "%s", error->message.text);
-    /* Also for an unknown path, so that a page gets to read the 404. */
+    if (!site_admits(site, route, request, error))
+        return false;
     if (str_equal_c(request->method, "OPTIONS")) {
         begin_reply(client, (HttpReply){ .status = HTTP_NO_CONTENT }, now);
         return true;
     }
-    if (!route)
-        return api_fail(error, HTTP_NOT_FOUND, NULL, "unknown_url", "there is no route %.*s",
-                        STR_ARG(request->path));
-    if (!route_takes(route, request->method))
-        return api_fail(error, HTTP_METHOD_NOT_ALLOWED, NULL, "method_not_allowed",
-                        "%s takes %s, not %.*s", route->path, route_methods(route),
-                        STR_ARG(request->method));
-    if (site->stopping) {
-        *error = stopping_error;
+    if (!site_is_open(site, route, client->surplus, error))
         return false;
-    }
-    if (!route->while_loading && !atomic_load(&site->loaded))
-        return api_fail(error, HTTP_UNAVAILABLE, NULL, "model_loading", "the model is loading");
-    if (route->answer)
+    if (!str_equal_c(request->method, "POST"))
         return answer_at_once(client, tail, now, error);
-    intake_add(&site->intake, &client->task, route->dialect, buffer_str(&http->body));
-    client->in_intake = true;
+    client->exchange = exchange_create(site->store, route, now);
+    if (!client->exchange)
+        return api_no_memory(error);
+    hand_to_intake(client);
     return true;
 }
 
@@ -194,22 +224,34 @@ static void begin_request(Client *client, uint64_t now)
 
 static bool collect_from_intake(Client *client, uint64_t now)
 {
-    IntakeTask *task = &client->task;
-    if (client->site->stopping && intake_withdraw(&client->site->intake, task))
-        task->error = stopping_error;
-    else if (!atomic_load(&task->done))
+    Site *site = client->site;
+    if (site->stage == SITE_STOPPING && intake_withdraw(&site->intake, &client->task)) {
+        client->work = WORK_NONE;
+        reply_with_error(client, &site_stopping_error, now);
+        return true;
+    }
+    if (!atomic_load(&client->task.done))
         return false;
-    client->in_intake = false;
-    client->exchange = task->exchange;
-    client->producing = task->exchange != NULL;
-    if (!task->exchange && client->open)
-        reply_with_error(client, &task->error, now);
+    client->work = WORK_PARKED;
     return true;
+}
+
+/* A server that is going down loads nothing more. */
+static bool unpark(Client *client)
+{
+    if (client->site->stage >= SITE_DRAINING && exchange_stage(client->exchange) == EXCHANGE_PARKED)
+        exchange_abort(client->exchange, &site_stopping_error);
+    ExchangeStage stage = exchange_stage(client->exchange);
+    if (stage == EXCHANGE_RESTART)
+        hand_to_intake(client);
+    if (stage == EXCHANGE_STARTED)
+        client->work = WORK_PRODUCING;
+    return stage != EXCHANGE_PARKED;
 }
 
 static uint64_t ping_deadline(const Client *client)
 {
-    bool silent = client->producing && exchange_is_stream(client->exchange) &&
+    bool silent = client->work == WORK_PRODUCING && exchange_is_stream(client->exchange) &&
                   http_reply_is_drained(&client->http);
     return silent ? client->last_piece_at + client->site->ping_ns : UINT64_MAX;
 }
@@ -218,25 +260,42 @@ static uint64_t ping_deadline(const Client *client)
 static bool produce(Client *client, uint64_t now)
 {
     Str piece;
-    if (client->site->stopping)
-        exchange_abort(client->exchange, &stopping_error);
+    if (client->site->stage == SITE_STOPPING)
+        exchange_abort(client->exchange, &site_stopping_error);
     PieceKind kind = exchange_next(client->exchange, now >= ping_deadline(client), &piece);
     if (kind == PIECE_NONE)
         return false;
-    client->producing = kind == PIECE_MORE;
+    bool more = kind == PIECE_MORE;
+    client->work = more ? WORK_PRODUCING : WORK_NONE;
     client->last_piece_at = now;
     if (kind == PIECE_ERROR && client->status)
-        client_hang_up(client, now);
+        client_hang_up(client);
     else if (kind == PIECE_ERROR)
         reply_with_error(client, exchange_error(client->exchange), now);
     else if (client->status)
-        http_reply_more(&client->http, piece, client->producing, now);
+        http_reply_more(&client->http, piece, more, now);
     else
         begin_reply(client,
-                    (HttpReply){ HTTP_OK, exchange_content_type(client->exchange), .body = piece,
-                                 .more = client->producing },
+                    (HttpReply){ exchange_status(client->exchange),
+                                 exchange_content_type(client->exchange), .body = piece,
+                                 .more = more },
                     now);
     return true;
+}
+
+static bool advance_work(Client *client, uint64_t now)
+{
+    switch (client->work) {
+    case WORK_IN_INTAKE:
+        return collect_from_intake(client, now);
+    case WORK_PARKED:
+        return unpark(client);
+    case WORK_PRODUCING:
+        return http_reply_is_drained(&client->http) && produce(client, now);
+    case WORK_NONE:
+        break;
+    }
+    return false;
 }
 
 /* ---- The socket ---- */
@@ -248,38 +307,31 @@ static bool transmit(Client *client, uint64_t now)
     if (result == SOCKET_DONE)
         http_sent(&client->http, len, now);
     if (result == SOCKET_FAILED)
-        client_hang_up(client, now);
+        client_hang_up(client);
     return result == SOCKET_DONE;
 }
 
-static bool receive(Client *client, uint64_t now)
+static bool receive(Client *client)
 {
     size_t len;
     SocketResult result = os_socket_read(client->socket, client->http.input, HTTP_IO_BYTES, &len);
     if (result == SOCKET_DONE)
         http_received(&client->http, len);
     if (result == SOCKET_FAILED)
-        client_hang_up(client, now);
+        client_hang_up(client);
     return result == SOCKET_DONE;
-}
-
-static bool is_generating(const Client *client)
-{
-    return client->in_intake || client->producing;
 }
 
 /* Makes one move, if there is one. *ready loses what the socket turns out not to be ready for. */
 static bool move(Client *client, uint8_t *ready, uint64_t now)
 {
     HttpConnection *http = &client->http;
-    bool drained = http_reply_is_drained(http);
-    if (client->status && drained && !client->producing)
-        end_request(client, true, now);
+    if (client->status && http_reply_is_drained(http) && client->work == WORK_NONE)
+        end_request(client, true);
 
     HttpState before = http->state, state = http_advance(http, now);
-    bool idle = state == HTTP_WAITING || state == HTTP_DRAINING;
-    if (state == HTTP_CLOSED || (idle && client->site->stopping)) {
-        client_hang_up(client, now);
+    if (state == HTTP_CLOSED) {
+        client_hang_up(client);
         return false;
     }
     if (state == HTTP_DRAINING && before != HTTP_DRAINING)
@@ -290,8 +342,7 @@ static bool move(Client *client, uint8_t *ready, uint64_t now)
         *ready |= SOCKET_WRITABLE;
         return true;
     }
-    if ((client->in_intake && collect_from_intake(client, now)) ||
-        (client->producing && drained && produce(client, now))) {
+    if (advance_work(client, now)) {
         *ready |= SOCKET_WRITABLE;
         return true;
     }
@@ -300,14 +351,13 @@ static bool move(Client *client, uint8_t *ready, uint64_t now)
             return true;
         *ready &= (uint8_t)~SOCKET_WRITABLE;
     }
-    return client->open && http_wants_input(http) && (*ready & SOCKET_READABLE) &&
-           receive(client, now);
+    return client->open && http_wants_input(http) && (*ready & SOCKET_READABLE) && receive(client);
 }
 
 bool client_serve(Client *client, uint8_t ready, uint64_t now)
 {
-    if ((ready & SOCKET_HUNG_UP) && is_generating(client))
-        client_hang_up(client, now);
+    if ((ready & SOCKET_HUNG_UP) && client->work != WORK_NONE)
+        client_hang_up(client);
     size_t moves = 0;
     while (client->open && moves < MOVES_PER_TURN && move(client, &ready, now))
         moves++;
@@ -315,12 +365,28 @@ bool client_serve(Client *client, uint8_t ready, uint64_t now)
     if (client->open)
         return true;
 
-    if (client->in_intake && !collect_from_intake(client, now))
+    if (client->work == WORK_IN_INTAKE && !atomic_load(&client->task.done))
         return true; /* the intake is still reading the body */
-    end_request(client, false, now);
+    end_request(client, false);
     http_close(&client->http);
     os_release(client, sizeof *client);
     return false;
+}
+
+bool client_holds_place(const Client *client)
+{
+    return client->open && !client->surplus;
+}
+
+bool client_is_owed_reply(const Client *client)
+{
+    return client->open && client->unlogged;
+}
+
+bool client_is_bulky(const Client *client)
+{
+    return client->http.state == HTTP_BODY || client->http.state == HTTP_DRAINING ||
+           client->work == WORK_PRODUCING;
 }
 
 bool client_watch(const Client *client, SocketWatch *watch)
@@ -330,7 +396,7 @@ bool client_watch(const Client *client, SocketWatch *watch)
         watch->wanted |= SOCKET_READABLE;
     if (http_output(&client->http).len)
         watch->wanted |= SOCKET_WRITABLE;
-    if (is_generating(client))
+    if (client->work != WORK_NONE)
         watch->wanted |= SOCKET_HUNG_UP;
     return client->open && watch->wanted;
 }

@@ -3,12 +3,14 @@
 #ifndef NET_SERVER_H
 #define NET_SERVER_H
 
+#include "int/audit/log.h"
 #include "net/address.h"
-#include "net/api/api.h"
+#include "net/keys.h"
+#include "net/models/store.h"
 
 enum {
     SERVER_MAX_CONNECTIONS = 1000, /* within the usual limit of 1024 descriptors */
-    SERVER_MAX_QUEUE = 900,        /* so that a full queue leaves connections for /health */
+    SERVER_MAX_QUEUE = 900,        /* so that a full queue leaves connections for other requests */
 };
 
 typedef struct Server Server;
@@ -16,27 +18,21 @@ typedef struct Server Server;
 /* Whatever these point to must outlive the server. */
 typedef struct {
     ListenPlan listen;
-    Str origins;          /* as in AccessRules */
-    Str name, other_name; /* as in Served; MAX_MODEL_NAME bytes at most */
-    int64_t created;
-    Request defaults;
-    size_t max_queue; /* answers running and waiting, from 1 to SERVER_MAX_QUEUE */
+    Str origins; /* as in AccessRules */
+    ApiKeys keys;
+    StoreOptions models;    /* the server fills in `wake` and `recorder` */
+    AuditLog *audit_log;    /* may be NULL */
+    size_t max_connections; /* from 1 to SERVER_MAX_CONNECTIONS */
     uint64_t timeout_ns, ping_ns;
+    uint64_t drain_ns; /* that running answers get, once a stop is requested */
 } ServerOptions;
 
-/* Binds the port and logs it. Clients wait in the backlog until server_run. */
+/* Checks the models' path, then binds the port and logs it. Clients wait in the backlog until
+ * server_run. */
 MUST_USE bool server_open(const ServerOptions *options, Arena *mem, Server **out, Error *err);
 
-/* Serves until a stop is requested or server_fail is called, then gives replies a moment to end.
+/* Starts loading, and serves until a stop is requested or the models fail; then drains.
  * Other threads may still be running on return, so exit rather than free what they use. */
 MUST_USE bool server_run(Server *server, Error *err);
-
-/* Any thread may call each of the rest, once. */
-
-/* Ends the 503s of loading, and logs a command to try. */
-MUST_USE bool server_set_model(Server *server, const TextModel *model, Error *err);
-void server_set_sha256(Server *server, const uint8_t digest[SHA256_BYTES]);
-/* Makes server_run fail with this error. */
-void server_fail(Server *server, const Error *why);
 
 #endif

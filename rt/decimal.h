@@ -48,5 +48,7 @@ DecimalText decimal_from_f64(uint64_t bits);
 /* value / 2^fraction_bits (at most 64) as printf's "%.*f" would give it, except that a result of
  * zero has no minus sign. It is a JSON number. decimals is 0 to DECIMAL_MAX_DIGITS. */
 DecimalText decimal_from_fixed(int64_t value, unsigned fraction_bits, unsigned decimals);
+/* With the fewest decimals that decimal_to_fixed reads back as the same value. */
+DecimalText decimal_from_fixed_shortest(int64_t value, unsigned fraction_bits);
 
 #endif

@@ -118,3 +118,14 @@ DecimalText decimal_from_fixed(int64_t value, unsigned fraction_bits, unsigned d
     put_positional(&out, &d, d.point, (int)decimals);
     return out;
 }
+
+DecimalText decimal_from_fixed_shortest(int64_t value, unsigned fraction_bits)
+{
+    for (unsigned decimals = 0;; decimals++) {
+        DecimalText text = decimal_from_fixed(value, fraction_bits, decimals);
+        int64_t back = 0;
+        if (decimal_to_fixed(decimal_str(&text), fraction_bits, &back) == DECIMAL_OK &&
+            back == value)
+            return text;
+    }
+}

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "rt/log.h"
 #include "rt/platform.h"
 #include "rt/str.h"
 
@@ -205,6 +206,8 @@ static atomic_bool stdout_failed;
 
 static void write_stream(OsStream stream, Str bytes)
 {
+    if (stream == OS_STDERR && log_offer(bytes))
+        return;
     if (!os_write_stream(stream, bytes) && stream == OS_STDOUT)
         atomic_store(&stdout_failed, true);
 }

@@ -38,6 +38,8 @@ struct JsonMember {
  * Failure: *out is untouched. Unless the cause is size or memory, the message begins "invalid JSON"
  *          and gives the line and the column. */
 MUST_USE bool json_parse(Str text, Arena *mem, Json *out, Error *err);
+/* The same, but a repeated key is an error. */
+MUST_USE bool json_parse_unique(Str text, Arena *mem, Json *out, Error *err);
 size_t json_parse_bound(size_t text_len);
 
 /* Reading. Each of these takes NULL, meaning an absent value, so that calls can be chained. */

@@ -9,6 +9,7 @@ typedef struct {
     size_t at;
     Arena *mem;
     Error *err;
+    bool unique_keys;
     /* The children of the open containers, keys as strings. A container that closes moves its own
      * to a block of exactly their size. */
     Json *pending;
@@ -209,6 +210,8 @@ static bool merge_repeated_keys(Parser *p, Json *object)
     for (uint32_t i = 1; i < object->count; i++) {
         JsonMember *member = &members[order[i]];
         if (str_equal(member->key, first->key)) {
+            if (p->unique_keys)
+                return fail(p->err, "an object repeats the key '%.*s'", STR_ARG(member->key));
             first->value = member->value;
             member->key.ptr = NULL;
         } else {
@@ -319,11 +322,11 @@ size_t json_parse_bound(size_t text_len)
     return (text_len / 2 + 64) * per_value + text_len;
 }
 
-bool json_parse(Str text, Arena *mem, Json *out, Error *err)
+static bool parse_text(Str text, bool unique_keys, Arena *mem, Json *out, Error *err)
 {
     if (text.len > UINT32_MAX)
         return fail(err, "JSON of %zu bytes is over the limit of 4 GiB", text.len);
-    Parser p = { .text = text, .mem = mem, .err = err };
+    Parser p = { .text = text, .mem = mem, .err = err, .unique_keys = unique_keys };
     if (str_starts_with(text, STR("\xFF\xFE")) || str_starts_with(text, STR("\xFE\xFF")))
         return refuse(&p, "the text is UTF-16, not UTF-8");
     take_word(&p, STR("\xEF\xBB\xBF"));
@@ -335,4 +338,14 @@ bool json_parse(Str text, Arena *mem, Json *out, Error *err)
         return refuse(&p, "there is more text after the value");
     *out = root;
     return true;
+}
+
+bool json_parse(Str text, Arena *mem, Json *out, Error *err)
+{
+    return parse_text(text, false, mem, out, err);
+}
+
+bool json_parse_unique(Str text, Arena *mem, Json *out, Error *err)
+{
+    return parse_text(text, true, mem, out, err);
 }

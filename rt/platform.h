@@ -42,10 +42,16 @@ MUST_USE bool os_file_create_draft(const char *path, const char *name, OsFile *f
 MUST_USE bool os_file_info(OsFile file, FileInfo *info, Error *err);
 /* Reads exactly len bytes: a file that ends early is an error. Threads may share the file. */
 MUST_USE bool os_file_read_at(OsFile file, uint64_t offset, void *bytes, size_t len, Error *err);
+/* Starts reading the range into the page cache. Only a hint. */
+void os_file_expect_read(OsFile file, uint64_t offset, size_t len);
 /* Writes all len bytes, after those of the previous call. */
 MUST_USE bool os_file_write(OsFile file, const void *bytes, size_t len, Error *err);
 /* Waits until what was written is on disk; late write errors surface here. */
 MUST_USE bool os_file_sync(OsFile file, Error *err);
+/* Writes the bytes from *written on, and counts them there even if it fails. */
+MUST_USE bool os_file_append(OsFile file, Str bytes, size_t *written, Error *err);
+/* Sets the mode to 755, whatever the umask. */
+MUST_USE bool os_file_make_executable(OsFile file, Error *err);
 void os_file_close(OsFile file);
 
 /* Reads a file or a pipe to its end; more than limit bytes is an error. */
@@ -73,6 +79,9 @@ bool os_is_terminal(OsStream stream);
 /* NULL if unset. */
 const char *os_getenv(const char *name);
 
+/* A path to this program's own file, with or without /proc; NULL if it cannot be read. */
+const char *os_executable_path(void);
+
 /* Ends every thread at once. */
 _Noreturn void os_exit(int status);
 
@@ -81,6 +90,8 @@ _Noreturn void os_exit(int status);
  * (other threads block signals); but a SIGINT while the flag is set still ends it. */
 void os_catch_stop_signals(void);
 bool os_stop_requested(void);
+/* For a server that log rotation may send SIGHUP. */
+void os_ignore_hangups(void);
 /* Lowers the flag, as when Ctrl-C has only cut one answer short. A SIGTERM keeps it raised. */
 void os_clear_stop_request(void);
 
@@ -177,6 +188,35 @@ void os_socket_wake(void);
 /* Terminated; empty if the machine has no name. */
 enum { HOST_NAME_SIZE = 65 };
 void os_host_name(char name[HOST_NAME_SIZE]);
+
+/* ---- The sandbox ----
+ * Inside it a process can read files, start threads, take memory, and use the sockets and files
+ * that it has opened. It cannot listen or connect, execute anything, or change the file system. */
+
+enum { SANDBOX_MAX_DEVICES = 64 };
+
+typedef struct OsJournal OsJournal;
+
+/* What else it may do. {0} grants nothing. */
+typedef struct {
+    /* Create, write, truncate, rename and remove regular files in or below these. */
+    const char *const *folders;
+    size_t folder_count;
+    /* Control these and map them shared. They can no longer be closed. */
+    const OsFile *devices;
+    size_t device_count;
+    const OsJournal *journal; /* every call of rt/journal.h on this one; may be NULL */
+} SandboxGrants;
+
+typedef enum {
+    SANDBOX_ON,
+    SANDBOX_UNAVAILABLE, /* this system has none, and the process may go on without */
+    SANDBOX_FAILED,      /* the process must end, as when a grant cannot be kept to its bounds */
+} SandboxResult;
+
+/* For every thread, present and future, and for good. Before Linux 7.0, folders can be granted only
+ * while no thread has been started. *err says why if the result is not SANDBOX_ON. */
+MUST_USE SandboxResult os_sandbox_enter(const SandboxGrants *grants, Error *err);
 
 /* ---- The machine ---- */
 

@@ -232,6 +232,19 @@ bool str_parse_i64(Str s, int64_t *out)
     return true;
 }
 
+bool str_parse_hex_bytes(Str s, uint8_t *bytes, size_t count)
+{
+    if (s.len != 2 * count)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t byte;
+        if (!str_parse_hex(str_slice(s, 2 * i, 2 * i + 2), &byte))
+            return false;
+        bytes[i] = (uint8_t)byte;
+    }
+    return true;
+}
+
 uint64_t str_hash(Str s)
 {
     uint64_t hash = 0xCBF29CE484222325;

@@ -54,6 +54,8 @@ Str str_take_until(Str *in, uint8_t separator);
 MUST_USE bool str_parse_u64(Str s, uint64_t *out);
 MUST_USE bool str_parse_i64(Str s, int64_t *out);
 MUST_USE bool str_parse_hex(Str s, uint64_t *out);
+/* Exactly two hexadecimal digits for each of the bytes. */
+MUST_USE bool str_parse_hex_bytes(Str s, uint8_t *bytes, size_t count);
 
 static inline bool ascii_is_digit(uint8_t c)
 {

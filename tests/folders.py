@@ -22,4 +22,5 @@ def save_sentencepiece(folder: Path) -> None:
     added = {0: "<unk>", 1: "<s>", 2: "</s>", 400: "<|im_end|>", 401: "two\u2581words"}
     decoder = {i: {"content": text, "special": i < 3} for i, text in added.items()}
     config = {"add_bos_token": True, "added_tokens_decoder": decoder, "chat_template": "{{ x }}"}
+    config["tokenizer_class"] = "LlamaTokenizer"
     (folder / "tokenizer_config.json").write_text(json.dumps(config))

@@ -28,6 +28,9 @@ static bool encode_fragment(Encoder *enc, Str fragment)
         return encode_bpe(enc, fragment);
     case MODEL_SENTENCEPIECE:
         return encode_sentencepiece(enc, fragment);
+    case MODEL_WORDPIECE:
+        encode_wordpiece(enc, fragment);
+        return true;
     }
     return false;
 }

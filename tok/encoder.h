@@ -28,6 +28,8 @@ static inline void encoder_emit(Encoder *enc, int32_t id)
 /* Each encodes a non-empty stretch of text between special tokens. False if memory ran out. */
 MUST_USE bool encode_bpe(Encoder *enc, Str fragment);
 MUST_USE bool encode_sentencepiece(Encoder *enc, Str fragment);
+/* This one needs none. */
+void encode_wordpiece(Encoder *enc, Str fragment);
 
 /* The longest special token that text starts with, or TOKEN_NONE. A control token counts only if
  * parse_control and, unless from_template is NULL, every byte of it is marked there. */

@@ -118,18 +118,20 @@ static bool read_model(Loader *loader, Str split_rule)
         tok->add_bos = tok->split->add_bos;
         return true;
     }
-    if (str_equal_c(model, "llama")) {
+    bool is_wordpiece = str_equal_c(model, "bert");
+    if (is_wordpiece || str_equal_c(model, "llama")) {
         if (split_rule.len)
-            return fail(loader->err, "a split rule was given, but this is a SentencePiece "
-                                     "vocabulary, which has none");
-        tok->model = MODEL_SENTENCEPIECE;
+            return fail(loader->err,
+                        "a split rule was given, but this is a %s vocabulary, which has none",
+                        is_wordpiece ? "WordPiece" : "SentencePiece");
+        tok->model = is_wordpiece ? MODEL_WORDPIECE : MODEL_SENTENCEPIECE;
         tok->add_bos = true;
         tok->add_space_prefix = true;
         return true;
     }
     return fail(loader->err,
-                "%s \"%.*s\" is not supported; the tokenizers are gpt2 (byte-level BPE) and llama "
-                "(SentencePiece)",
+                "%s \"%.*s\" is not supported; the tokenizers are gpt2 (byte-level BPE), llama "
+                "(SentencePiece) and bert (WordPiece)",
                 key, STR_ARG(quoted(model)));
 }
 
@@ -165,6 +167,8 @@ static bool check_prefix_scheme(Loader *loader)
 static bool read_switches(Loader *loader)
 {
     Tokenizer *tok = loader->tok;
+    if (tok->model == MODEL_WORDPIECE)
+        return load_wordpiece_settings(loader);
     const char *prefix_key = TOKENIZER_KEY("add_space_prefix");
     if (!read_switch(loader, TOKENIZER_KEY("add_bos_token"), &tok->add_bos) ||
         !read_switch(loader, TOKENIZER_KEY("add_eos_token"), &tok->add_eos))
@@ -196,7 +200,8 @@ bool tokenizer_load(const Gguf *file, Str split_rule, Arena *mem, const Tokenize
     tok->tokens = load_array(&loader, list.count, sizeof *tok->tokens);
     tok->pool = load_array(&loader, total, 1);
     if (!tok->tokens || !tok->pool || !load_roles(&loader) || !read_switches(&loader) ||
-        !load_specials(&loader) || !load_bytes(&loader) || !load_priorities(&loader))
+        !load_specials(&loader) || !load_bytes(&loader) ||
+        (tok->model != MODEL_WORDPIECE && !load_priorities(&loader)))
         return false;
     *out = tok;
     return true;

@@ -15,6 +15,8 @@ typedef struct {
 
 /* Each token's kind and flags, and the BOS, EOS and unknown ids. */
 MUST_USE bool load_roles(Loader *loader);
+/* For WordPiece: its markers and its normalizer. */
+MUST_USE bool load_wordpiece_settings(Loader *loader);
 /* The sorted list of user-defined and control tokens. */
 MUST_USE bool load_specials(Loader *loader);
 /* Each token's output bytes, the index of them, and the byte tokens. */

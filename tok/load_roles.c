@@ -105,7 +105,6 @@ static bool read_role(Loader *loader, const char *key, int32_t fallback, int32_t
 
 static void mark_ends_by_spelling(Tokenizer *tok)
 {
-    int32_t message_end = TOKEN_NONE;
     bool has_return = false;
     bool has_call = false;
     for (int32_t id = 0; id < tok->count; id++) {
@@ -121,12 +120,11 @@ static void mark_ends_by_spelling(Tokenizer *tok)
         }
         has_return |= str_equal_c(spelling, "<|return|>");
         has_call |= str_equal_c(spelling, "<|call|>");
-        if (str_equal_c(spelling, "<|end|>"))
-            message_end = id;
     }
     /* In gpt-oss, <|end|> closes one message of several in a turn. */
-    if (has_return && has_call && message_end != TOKEN_NONE)
-        tok->tokens[message_end].ends_generation = false;
+    for (int32_t id = 0; has_return && has_call && id < tok->count; id++)
+        if (str_equal_c(tok->spellings[id], "<|end|>"))
+            tok->tokens[id].ends_generation = false;
 }
 
 static bool read_roles(Loader *loader)

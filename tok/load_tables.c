@@ -59,7 +59,7 @@ static bool write_bytes(Tokenizer *tok, int32_t id)
         return false;
     if (token->kind == TOKEN_BYTE) {
         out[len++] = (uint8_t)spelling_byte_value(spelling);
-    } else if (tok->model == MODEL_SENTENCEPIECE) {
+    } else if (tok->model != MODEL_BPE) {
         len = spelling_decode_sentencepiece(spelling, out);
         mergeable = str_find_byte(spelling, ' ') == STR_NOT_FOUND;
     } else if (token->kind == TOKEN_TEXT && spelling_decode_bpe(spelling, out, &len)) {
@@ -105,6 +105,7 @@ bool load_bytes(Loader *loader)
                         TOKENIZER_KEY("tokens"), id);
         repeated += indexed != id;
         offset += tok->tokens[id].len;
+        tok->longest_piece = MAX(tok->longest_piece, (size_t)tok->tokens[id].len);
     }
     if (repeated)
         load_warn(loader, "repeated tokens are never produced (%zu)", repeated);

@@ -13,11 +13,15 @@ typedef struct {
 
 /* Sets of character classes. The end of the text belongs to none. */
 enum {
-    LETTER = 1 << CHAR_LETTER,
+    UPPER = 1 << CHAR_UPPER,
+    LOWER = 1 << CHAR_LOWER,
+    MARK = 1 << CHAR_MARK,
+    LETTER = UPPER | LOWER | 1 << CHAR_LETTER,
+    CASELESS = MARK | 1 << CHAR_LETTER,
     NUMBER = 1 << CHAR_NUMBER,
     SPACE = 1 << CHAR_SPACE,
     PUNCTUATION = 1 << CHAR_PUNCTUATION,
-    SYMBOL = PUNCTUATION | 1 << CHAR_OTHER, /* [^\s\p{L}\p{N}] */
+    SYMBOL = PUNCTUATION | MARK | 1 << CHAR_OTHER, /* [^\s\p{L}\p{N}] */
     ANY = LETTER | NUMBER | SPACE | SYMBOL,
 };
 
@@ -74,7 +78,7 @@ static uint32_t fold_case(uint32_t code)
 /* 's|'t|'re|'ve|'m|'ll|'d, or 0. */
 static size_t match_contraction(Scanner s, bool any_case)
 {
-    if (s.text.ptr[0] != '\'')
+    if (s.text.len == 0 || s.text.ptr[0] != '\'')
         return 0;
     Char first = char_at(s, 1);
     Char second = char_at(s, first.end);
@@ -112,15 +116,16 @@ static size_t stage_gpt2(Scanner s)
         return contraction;
     Char c = char_at(s, s.text.ptr[0] == ' ' ? 1 : 0);
     if (c.set & (LETTER | NUMBER))
-        return skip_all(s, c.end, c.set);
+        return skip_all(s, c.end, c.set & LETTER ? LETTER : NUMBER);
     if (c.set & SYMBOL)
         return skip_all(s, c.end, SYMBOL);
     return match_spaces(s, false);
 }
 
-/* Qwen2 and Llama 3 differ only in how many digits go together. */
-static size_t match_word_or_digits(Scanner s, size_t max_digits)
+/* Qwen and Llama 3 differ only in how many digits go together, and in whether marks are letters. */
+static inline size_t match_word_or_digits(Scanner s, size_t max_digits, unsigned letters)
 {
+    unsigned symbols = SYMBOL & ~letters;
     size_t contraction = match_contraction(s, true);
     if (contraction)
         return contraction;
@@ -128,10 +133,10 @@ static size_t match_word_or_digits(Scanner s, size_t max_digits)
     if (first.set & NUMBER)
         return skip_at_most(s, 0, NUMBER, max_digits);
     Char second = char_at(s, first.end);
-    if ((first.set & LETTER) || ((second.set & LETTER) && !is_newline(first)))
-        return skip_all(s, first.end, LETTER);
-    if ((first.set & SYMBOL) || (first.code == ' ' && (second.set & SYMBOL))) {
-        size_t end = skip_all(s, first.end, SYMBOL);
+    if ((first.set & letters) || ((second.set & letters) && !is_newline(first)))
+        return skip_all(s, first.end, letters);
+    if ((first.set & symbols) || (first.code == ' ' && (second.set & symbols))) {
+        size_t end = skip_all(s, first.end, symbols);
         while (is_newline(char_at(s, end)))
             end++;
         return end;
@@ -141,12 +146,62 @@ static size_t match_word_or_digits(Scanner s, size_t max_digits)
 
 static size_t stage_qwen2(Scanner s)
 {
-    return match_word_or_digits(s, 1);
+    return match_word_or_digits(s, 1, LETTER);
+}
+
+static size_t stage_qwen35(Scanner s)
+{
+    return match_word_or_digits(s, 1, LETTER | MARK);
 }
 
 static size_t stage_llama3(Scanner s)
 {
-    return match_word_or_digits(s, 3);
+    return match_word_or_digits(s, 3, LETTER);
+}
+
+/* Where GPT-4o's two kinds of word would end; 0 for one that does not match. A caseless character
+ * counts as either case. */
+typedef struct {
+    size_t lower, upper; /* upper* lower+; and if that fails, upper+ */
+} WordEnds;
+
+static WordEnds match_cased_word(Scanner s, size_t at)
+{
+    WordEnds ends = { 0 };
+    Char c = char_at(s, at);
+    for (; c.set & (UPPER | CASELESS); c = char_at(s, c.end)) {
+        ends.upper = c.end;
+        ends.lower = c.set & CASELESS ? c.end : ends.lower;
+    }
+    if (c.set & LOWER)
+        ends.lower = skip_all(s, c.end, LOWER | CASELESS);
+    return ends;
+}
+
+/* A word may begin with one character that is no letter. If that is a mark, it is also a word of
+ * the first kind by itself, which goes before the second kind. */
+static size_t match_gpt4o_word(Scanner s, Char first)
+{
+    if (is_newline(first))
+        return 0;
+    WordEnds ends = match_cased_word(s, first.set & LETTER ? 0 : first.end);
+    return ends.lower ? ends.lower : first.set & MARK ? first.end : ends.upper;
+}
+
+static size_t stage_gpt4o(Scanner s)
+{
+    Char first = char_at(s, 0);
+    if (first.set & NUMBER)
+        return skip_at_most(s, 0, NUMBER, 3);
+    size_t end = match_gpt4o_word(s, first);
+    if (end)
+        return end + match_contraction((Scanner){ str_skip(s.text, end), s.steps }, true);
+    if (!(first.set & SYMBOL) && !(first.code == ' ' && (char_at(s, 1).set & SYMBOL)))
+        return match_spaces(s, true);
+    end = skip_all(s, first.end, SYMBOL);
+    for (Char c = char_at(s, end); is_newline(c) || c.code == '/'; c = char_at(s, end))
+        end = c.end;
+    return end;
 }
 
 /* \p{N} */
@@ -200,7 +255,9 @@ enum { MAX_STAGES = 4 };
 static Stage *const rules[][MAX_STAGES] = {
     [SPLIT_GPT2] = { stage_gpt2 },
     [SPLIT_QWEN2] = { stage_qwen2 },
+    [SPLIT_QWEN35] = { stage_qwen35 },
     [SPLIT_LLAMA3] = { stage_llama3 },
+    [SPLIT_GPT4O] = { stage_gpt4o },
     [SPLIT_SMOLLM] = { stage_single_numbers, stage_gpt2 },
     [SPLIT_DEFAULT] = { stage_punctuation_runs, stage_gpt2, stage_number_runs,
                         stage_digit_triples },

@@ -5,7 +5,15 @@
 
 #include "rt/base.h"
 
-typedef enum { SPLIT_GPT2, SPLIT_QWEN2, SPLIT_LLAMA3, SPLIT_SMOLLM, SPLIT_DEFAULT } SplitRule;
+typedef enum {
+    SPLIT_GPT2,
+    SPLIT_QWEN2,
+    SPLIT_QWEN35,
+    SPLIT_LLAMA3,
+    SPLIT_GPT4O,
+    SPLIT_SMOLLM,
+    SPLIT_DEFAULT,
+} SplitRule;
 
 /* What one value of tokenizer.ggml.pre means. */
 typedef struct {
@@ -19,7 +27,7 @@ typedef struct {
 const SplitName *split_find_name(Str name);
 
 /* One name for each rule, for messages. */
-#define SPLIT_MAIN_NAMES "gpt-2, qwen2, llama-bpe, smollm, default"
+#define SPLIT_MAIN_NAMES "gpt-2, gpt-4o, qwen2, qwen35, llama-bpe, smollm, default"
 
 /* Returns false to stop the split. */
 typedef bool PieceSink(void *context, Str piece);

@@ -30,6 +30,14 @@ static const SplitName names[] = {
     { .name = "solar-open", .rule = SPLIT_QWEN2 },
     { .name = "stablelm2", .rule = SPLIT_QWEN2 },
 
+    { .name = "qwen35", .rule = SPLIT_QWEN35 },
+
+    { .name = "gpt-4o", .rule = SPLIT_GPT4O },
+    { .name = "kanana2", .rule = SPLIT_GPT4O },
+    { .name = "llama4", .rule = SPLIT_GPT4O },
+    { .name = "minimax-m2", .rule = SPLIT_GPT4O },
+    { .name = "talkie", .rule = SPLIT_GPT4O },
+
     { .name = "llama-bpe", .rule = SPLIT_LLAMA3, .whole_pieces = true, .add_bos = true },
     { .name = "falcon-h1", .rule = SPLIT_LLAMA3, .whole_pieces = true, .add_bos = true },
     { .name = "falcon3", .rule = SPLIT_LLAMA3, .whole_pieces = true, .add_bos = true },

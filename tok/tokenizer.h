@@ -36,6 +36,7 @@ int32_t tokenizer_vocab_size(const Tokenizer *tok);
 int32_t tokenizer_bos(const Tokenizer *tok); /* or TOKEN_NONE */
 int32_t tokenizer_eos(const Tokenizer *tok); /* or TOKEN_NONE */
 bool tokenizer_adds_bos(const Tokenizer *tok);
+bool tokenizer_adds_eos(const Tokenizer *tok);
 
 /* The five below take any id. One outside the vocabulary gives false or an empty string. */
 

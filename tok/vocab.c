@@ -28,6 +28,11 @@ bool tokenizer_adds_bos(const Tokenizer *tok)
     return tok->add_bos;
 }
 
+bool tokenizer_adds_eos(const Tokenizer *tok)
+{
+    return tok->add_eos;
+}
+
 static bool exists(const Tokenizer *tok, int32_t id)
 {
     return id >= 0 && id < tok->count;

@@ -9,7 +9,7 @@
 /* The longest spelling. It bounds the work done at one place in the text. */
 enum { TOKEN_MAX_BYTES = 1024 };
 
-typedef enum { MODEL_BPE, MODEL_SENTENCEPIECE } TokenizerModel;
+typedef enum { MODEL_BPE, MODEL_SENTENCEPIECE, MODEL_WORDPIECE } TokenizerModel;
 
 typedef enum {
     TOKEN_TEXT,         /* made by merging */
@@ -59,6 +59,10 @@ struct Tokenizer {
     uint32_t *token_priorities;
     uint8_t (*adjacent)[256 / 8];
     bool add_space_prefix;
+
+    /* WordPiece, whose BOS and EOS are [CLS] and [SEP]. */
+    bool lowercase, strip_accents;
+    size_t longest_piece;
 
     int32_t bos, eos, unknown;
     bool add_bos, add_eos;

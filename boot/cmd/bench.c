@@ -60,8 +60,9 @@ static const Flag json = {
 };
 
 static const Flag *const flags[] = {
-    &flag_model,  &flag_threads, &flag_batch, &flag_kernels, &prefill, &decode, &depth,
-    &repetitions, &parallel,     &profile,    &no_warmup,    &no_hash, &json,   NULL,
+    &flag_model, &flag_threads, &flag_batch,   &flag_kernels, &prefill,   &decode,
+    &depth,      &repetitions,  &parallel,     &profile,      &no_warmup, &no_hash,
+    &json,       MEMORY_FLAGS,  ADAPTER_FLAGS, MODE_FLAGS,    NULL,
 };
 
 typedef struct {
@@ -204,7 +205,7 @@ static bool measure(const TextModel *model, Arena *mem, Report *report, Error *e
 {
     report->info = instance_info(model->instance);
     uint64_t untouched = report->info->cache_bytes + report->info->scratch_bytes;
-    if (report->plan.profile && !ceilings_check_room(untouched, err))
+    if (report->plan.profile && !ceilings_check_room(untouched, report->info->allowed_bytes, err))
         return false;
     /* The load from before the run says how busy the machine is with other work. */
     uint32_t load = os_load_average();
@@ -217,7 +218,8 @@ static bool measure(const TextModel *model, Arena *mem, Report *report, Error *e
     const Kernels *kernels;
     return !report->plan.profile ||
            (kernels_select(report->info->kernels, &kernels, err) &&
-            ceilings_measure(kernels, instance_pool(model->instance), &report->ceilings, err));
+            ceilings_measure(kernels, instance_pool(model->instance), report->info->allowed_bytes,
+                             &report->ceilings, err));
 }
 
 static bool hash_file(const TextModel *model, Report *report, Error *err)
@@ -227,6 +229,20 @@ static bool hash_file(const TextModel *model, Report *report, Error *err)
         return false;
     format_hex(report->sha256, digest, sizeof digest);
     return true;
+}
+
+/* An encoder has only a prefill: of -np texts, each of -p tokens. */
+static bool suit_model(const Args *args, const char *path, BenchPlan *plan, Error *err)
+{
+    Gguf *file;
+    if (!gguf_open(path, &file, err))
+        return false;
+    bool encodes = pooling_of_file(file);
+    gguf_close(file);
+    if (encodes && !args_given(args, &decode))
+        plan->decode = 0;
+    return !encodes || (plan->prefill && !plan->decode && !plan->depth) ||
+           fail(err, "an encoder has no decode and no cache: give -p, and neither -n nor -d");
 }
 
 static bool run(const Args *args, Arena *mem, Error *err)
@@ -241,8 +257,10 @@ static bool run(const Args *args, Arena *mem, Error *err)
     if (report.plan.prefill == 0 && report.plan.decode == 0)
         return fail(err, "-p and -n are both 0, so there is nothing to measure");
     ModelFlags model_flags;
-    if (!model_flags_read(args, mem, &model_flags, err))
+    if (!model_flags_read(args, mem, &model_flags, err) ||
+        !suit_model(args, model_flags.path, &report.plan, err))
         return false;
+    model_flags.kinds = TAKES_EITHER;
     model_flags.context = bench_context(&report.plan);
     model_flags.sequences = report.plan.sequences;
     report.path = model_flags.path;

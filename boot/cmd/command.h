@@ -51,6 +51,9 @@ typedef struct {
     /* mem reserves COMMAND_ARENA_SIZE and lasts as long as the process. On false, main prints
      * "engine NAME: " and the error, and exits with 1. A bad command line exits with 2. */
     bool (*run)(const Args *args, Arena *mem, Error *err);
+    /* In place of `run`, for a command whose 1 means "they differ": it returns its own status, and
+     * any failure is 2. main prints the error unless that is empty. */
+    int (*compare)(const Args *args, Arena *mem, Error *err);
 } Command;
 
 #define COMMAND_ARENA_SIZE (4 * GIB)

@@ -6,12 +6,19 @@
 #define COMMANDS(X) \
     X(serve) \
     X(run) \
+    X(embed) \
+    X(verify) \
+    X(audit) \
+    X(trace) \
+    X(diff) \
     X(tokenize) \
     X(inspect) \
+    X(plan) \
     X(perplexity) \
     X(bench) \
     X(convert) \
     X(quantize) \
+    X(pack) \
     /* end of the list */
 /* clang-format on */
 

@@ -11,21 +11,16 @@
 
 enum { INPUT_BYTES = 4096, EXIT_INTERRUPTED = 130 };
 
-static void wake(void *context)
+bool console_start(Console *console, const TextModel *model, ReceiptFile *receipts, Arena *mem,
+                   Error *err)
 {
-    event_signal(context);
-}
-
-bool console_start(Console *console, const TextModel *model, Arena *mem, Error *err)
-{
-    *console = (Console){ .mem = mem, .messages = json_make_array() };
-    ServiceOptions options = { model, 1, wake, &console->woken };
-    return service_start(&options, &console->service, err);
+    *console = (Console){ .receipts = receipts, .mem = mem, .messages = json_make_array() };
+    return runner_start(&console->runner, model, 1, err);
 }
 
 void console_stop(Console *console)
 {
-    service_destroy(console->service);
+    runner_stop(&console->runner);
 }
 
 bool console_add_message(Console *console, const char *role, Str text, Error *err)
@@ -50,7 +45,7 @@ static JobEvent stream(Console *console, Job *job, Str *answer)
             job_cancel(job);
         JobEvent event;
         if (!job_poll(job, &event)) {
-            event_wait(&console->woken, STOP_CHECK_NS);
+            event_wait(&console->runner.woken, STOP_CHECK_NS);
             continue;
         }
         if (event.kind != EVENT_TEXT)
@@ -94,8 +89,10 @@ static bool remember(Console *console, Str answer, Error *err)
 bool console_answer(Console *console, Request request, Error *err)
 {
     request.messages = &console->messages;
+    ReceiptLabel label = { .time = os_wall_seconds(), .max_bytes = RECORD_MAX_BYTES };
+    request.receipt = console->receipts ? &label : NULL;
     Refusal refusal;
-    Job *job = service_submit(console->service, &request, &refusal);
+    Job *job = service_submit(console->runner.service, &request, &refusal);
     if (!job) {
         bool too_long = refusal.kind == REFUSAL_CONTEXT_LENGTH;
         return fail(err, "%s%s", refusal.error.text, too_long ? "; -c sets the context" : "");
@@ -103,7 +100,8 @@ bool console_answer(Console *console, Request request, Error *err)
     Str answer = { 0 };
     JobEvent last = stream(console, job, &answer);
     end_line(console, answer);
-    bool ok = last.kind == EVENT_DONE || fail(err, "%s", last.error->text);
+    bool ok = (!console->receipts || receipt_file_add(console->receipts, job, err)) &&
+              (last.kind == EVENT_DONE || fail(err, "%s", last.error->text));
     if (ok && !print_out_failed())
         report(&request, last.summary);
     ok = ok && (request.kind != PROMPT_CHAT || remember(console, answer, err));

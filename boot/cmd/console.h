@@ -2,19 +2,20 @@
 #ifndef BOOT_CMD_CONSOLE_H
 #define BOOT_CMD_CONSOLE_H
 
-#include "int/decode/service.h"
-#include "rt/sync.h"
+#include "boot/cmd/receipt_file.h"
+#include "int/decode/runner.h"
 
 typedef struct {
-    Service *service;
-    Event woken;
+    Runner runner;
+    ReceiptFile *receipts; /* may be NULL */
     bool chatting;
     Arena *mem;
     Json messages; /* the conversation so far */
 } Console;
 
 /* The console must not move until it is stopped. */
-MUST_USE bool console_start(Console *console, const TextModel *model, Arena *mem, Error *err);
+MUST_USE bool console_start(Console *console, const TextModel *model, ReceiptFile *receipts,
+                            Arena *mem, Error *err);
 void console_stop(Console *console);
 
 /* Adds to the conversation. The text is borrowed for good, and must be UTF-8. */

@@ -1,30 +1,45 @@
 #include "gguf/hf/convert.h"
 #include "boot/cmd/encode_job.h"
 #include "boot/cmd/model_flags.h"
+#include "gguf/hf/peft.h"
 
-static const Flag folder = { .names = "DIR",
-                             .required = true,
-                             .help =
-                                 "a folder with config.json, safetensors weights and a tokenizer" };
+static const Flag folder = {
+    .names = "DIR",
+    .required = true,
+    .help = "a folder with config.json, safetensors weights and a tokenizer; or a PEFT adapter's"
+};
 static const Flag output = { .names = "OUT", .required = true, .help = "the GGUF file to write" };
 static const Flag type = { .names = "--type, --outtype",
                            .value_name = "TYPE",
-                           .fallback = "Q4_K_M",
-                           .help = "the mix of tensor types" };
+                           .help =
+                               "the mix of tensor types (default: Q4_K_M; for an adapter, F32)" };
 static const Flag name = { .names = "--model-name",
                            .value_name = "NAME",
                            .help = "stored as general.name" };
-static const Flag *const flags[] = { &folder, &output, &type, &name, &flag_threads, NULL };
+static const Flag base = { .names = "--base",
+                           .value_name = "MODEL",
+                           .help = "the model that an adapter is for, as a GGUF file or a folder" };
+static const Flag *const flags[] = { &folder, &output, &type, &name, &base, &flag_threads, NULL };
 
 static bool convert(const Args *args, const EncodeOptions *options, Arena *mem, Error *err)
 {
     return hf_convert(args_text(args, &folder), args_str(args, &name), options, mem, err);
 }
 
+static bool convert_adapter(const Args *args, const EncodeOptions *options, Arena *mem, Error *err)
+{
+    return peft_convert(&(Folder){ args_text(args, &folder), mem }, args_text(args, &base),
+                        args_str(args, &name), options, err);
+}
+
 static bool run(const Args *args, Arena *mem, Error *err)
 {
-    return encode_job_run(args, args_text(args, &output), args_text(args, &type), convert, mem,
-                          err);
+    bool adapter = peft_is_adapter(&(Folder){ args_text(args, &folder), mem });
+    if (!adapter && args_given(args, &base))
+        return fail(err, "--base is for an adapter, and %s holds none", args_text(args, &folder));
+    const char *mix = args_given(args, &type) ? args_text(args, &type) : adapter ? "F32" : "Q4_K_M";
+    return encode_job_run(args, args_text(args, &output), mix, adapter ? convert_adapter : convert,
+                          mem, err);
 }
 
 const Command command_convert = {

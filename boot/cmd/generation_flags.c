@@ -1,6 +1,9 @@
 #include "boot/cmd/generation_flags.h"
 
+#include "boot/cmd/text_file.h"
 #include "rt/str.h"
+#include "tok/grammar/grammar.h"
+#include "tok/grammar/schema.h"
 
 const Flag flag_predict = {
     .names = "-n, --n-predict, --predict",
@@ -27,6 +30,12 @@ const Flag flag_settings[SETTING_COUNT] = {
                                    "keep the likeliest tokens up to this total; 1 keeps all"),
     [SETTING_MIN_P] = SETTING_FLAG("--min-p", DEFAULT_MIN_P,
                                    "drop tokens under this share of the likeliest; 0 keeps all"),
+    [SETTING_TYPICAL_P] = SETTING_FLAG("--typical, --typical-p", DEFAULT_TYPICAL_P,
+                                       "keep the most typical tokens to this total; 1 keeps all"),
+    [SETTING_XTC_PROBABILITY] = SETTING_FLAG("--xtc-probability", DEFAULT_XTC_PROBABILITY,
+                                             "chance of dropping the top choices; 0 is never"),
+    [SETTING_XTC_THRESHOLD] = SETTING_FLAG("--xtc-threshold", DEFAULT_XTC_THRESHOLD,
+                                           "probability that makes a token a top choice"),
     [SETTING_REPEAT_PENALTY] = SETTING_FLAG("--repeat-penalty", DEFAULT_REPEAT_PENALTY,
                                             "factor against recent tokens; 1 is none"),
     [SETTING_FREQUENCY_PENALTY] = SETTING_FLAG("--frequency-penalty", DEFAULT_FREQUENCY_PENALTY,
@@ -52,6 +61,30 @@ const Flag flag_ignore_eos = {
     .help = "never choose a token that ends the answer",
 };
 
+const Flag flag_grammar = {
+    .names = "--grammar",
+    .value_name = "GBNF",
+    .help = "a grammar that the answer must match",
+};
+
+const Flag flag_grammar_file = {
+    .names = "--grammar-file",
+    .value_name = "FILE",
+    .help = "the same, from a file",
+};
+
+const Flag flag_schema = {
+    .names = "--json-schema, -j",
+    .value_name = "JSON",
+    .help = "a JSON Schema that the answer must satisfy; {} is any JSON",
+};
+
+const Flag flag_schema_file = {
+    .names = "--json-schema-file, -jf",
+    .value_name = "FILE",
+    .help = "the same, from a file",
+};
+
 const Flag flag_template_file = {
     .names = "--chat-template-file",
     .value_name = "FILE",
@@ -71,12 +104,17 @@ const Flag flag_template_date = {
     .help = "the date that the chat template takes for today",
 };
 
+static Str first_name(const Flag *flag)
+{
+    Str names = str_from_c(flag->names);
+    return str_take_until(&names, ',');
+}
+
 static bool read_settings(const Args *args, Sampling *sampling, Error *err)
 {
     for (Setting setting = 0; setting < SETTING_COUNT; setting++) {
         const Flag *flag = &flag_settings[setting];
-        Str names = str_from_c(flag->names);
-        Str name = str_take_until(&names, ',');
+        Str name = first_name(flag);
         char label[32] = { 0 };
         memcpy(label, name.ptr, MIN(name.len, sizeof label - 1));
         if (!sampling_set(sampling, setting, label, args_str(args, flag), err))
@@ -121,11 +159,64 @@ static bool read_template_arguments(const Args *args, Arena *mem, Request *out, 
     return true;
 }
 
+/* Each request compiles its own format. Doing it here too finds a mistake before the slow load. */
+static bool check_format(const Request *request, Error *err)
+{
+    Arena mem;
+    if (!arena_create(&mem, GRAMMAR_ARENA, err))
+        return false;
+    Buffer gbnf = buffer_make(&mem, GRAMMAR_TEXT_MAX);
+    const Grammar *grammar;
+    bool ok = request->format == FORMAT_GRAMMAR
+                  ? grammar_compile(request->grammar, &mem, &grammar, err)
+                  : schema_write_rules(&gbnf, "root", request->schema, (SchemaOptions){ 0 }, err) &&
+                        grammar_compile(buffer_str(&gbnf), &mem, &grammar, err);
+    arena_destroy(&mem);
+    return ok;
+}
+
+static bool read_format_flag(const Args *args, const Flag *flag, Arena *mem, Request *out,
+                             Error *err)
+{
+    Str text = args_str(args, flag);
+    if ((flag == &flag_grammar_file || flag == &flag_schema_file) &&
+        !text_file_read_trimmed(args_text(args, flag), mem, &text, err))
+        return false;
+    if (flag == &flag_grammar || flag == &flag_grammar_file) {
+        out->format = FORMAT_GRAMMAR;
+        out->grammar = text;
+        return check_format(out, err);
+    }
+    Json *schema = ARENA_NEW(mem, Json);
+    if (!schema)
+        return fail(err, "no room for the schema");
+    out->format = FORMAT_SCHEMA;
+    out->schema = schema;
+    return json_parse(text, mem, schema, err) && check_format(out, err);
+}
+
+static bool read_format(const Args *args, Arena *mem, Request *out, Error *err)
+{
+    static const Flag *const flags[] = { &flag_grammar, &flag_grammar_file, &flag_schema,
+                                         &flag_schema_file };
+    const Flag *given = NULL;
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (!args_given(args, flags[i]))
+            continue;
+        if (given)
+            return fail(err, "give %.*s or %.*s, not both", STR_ARG(first_name(given)),
+                        STR_ARG(first_name(flags[i])));
+        given = flags[i];
+    }
+    return !given || read_format_flag(args, given, mem, out, err) ||
+           fail(err, "%.*s: %s", STR_ARG(first_name(given)), err->text);
+}
+
 bool generation_flags_read(const Args *args, Arena *mem, Request *out, Error *err)
 {
     *out = request_defaults();
     out->max_tokens = args_integer(args, &flag_predict);
     out->ignore_eos = args_given(args, &flag_ignore_eos);
     return read_settings(args, &out->sampling, err) && read_biases(args, mem, out, err) &&
-           read_template_arguments(args, mem, out, err);
+           read_format(args, mem, out, err) && read_template_arguments(args, mem, out, err);
 }

@@ -1,7 +1,8 @@
 #include "boot/cmd/model_flags.h"
 
-#include "gguf/gguf.h"
+#include "gguf/packed.h"
 #include "kernels/sets.h"
+#include "rt/format.h"
 #include "rt/platform.h"
 #include "rt/pool.h"
 #include "rt/str.h"
@@ -11,7 +12,8 @@
 const Flag flag_model = {
     .names = "-m, --model",
     .value_name = "FILE",
-    .help = "the GGUF model (default: $ENGINE_MODEL, else the only model in ./" MODELS_FOLDER ")",
+    .help = "the GGUF model (default: the one packed in, $ENGINE_MODEL, or the only one in "
+            "./" MODELS_FOLDER ")",
 };
 
 const Flag flag_threads = {
@@ -119,8 +121,16 @@ bool model_flags_path(const Args *args, Arena *mem, const char **path, Error *er
     *path = args_text(args, &flag_model);
     if (*path)
         return true;
-    *path = os_getenv("ENGINE_MODEL");
-    return (*path && **path) || find_only_model(mem, path, err);
+    const char *self = os_executable_path(), *variable = os_getenv("ENGINE_MODEL");
+    bool has_variable = variable && *variable;
+    if (self && packed_has_model(self)) {
+        if (has_variable)
+            print_err("warning: the model inside this executable is used, not ENGINE_MODEL\n");
+        *path = self;
+        return true;
+    }
+    *path = variable;
+    return has_variable || find_only_model(mem, path, err);
 }
 
 size_t model_flags_threads(const Args *args)
@@ -138,18 +148,21 @@ bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
         .batch = (size_t)args_integer(args, &flag_batch),
         .kernels = args_text(args, &flag_kernels),
         .split_rule = args_str(args, &flag_split_rule),
+        .modes = mode_flags_read(args),
     };
     if (args_given(args, &flag_split_rule) && !out->split_rule.len)
         return fail(err, "--split-rule needs the name of a rule");
     /* Checked here so that the refusal is not taken for a fault of the file. */
     const Kernels *kernels;
     return kernels_select(out->kernels, &kernels, err) &&
+           memory_flags_read(args, &out->memory, &out->expert_cache, err) &&
+           adapter_flags_read(args, mem, &out->adapters, err) &&
            model_flags_path(args, mem, &out->path, err);
 }
 
 void model_name_in_error(const char *path, Error *err)
 {
-    enum { MOST_PATH_BYTES = 96 };
+    enum { MOST_PATH_BYTES = 72 }; /* an Ollama blob's name, and room for a list of choices */
     Str name = str_from_c(path);
     if (str_starts_with(str_from_c(err->text), name) && err->text[name.len] == ':')
         return;

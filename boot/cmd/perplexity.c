@@ -53,9 +53,9 @@ static const Flag json = {
 };
 
 static const Flag *const flags[] = {
-    &flag_model, &flag_threads, &flag_batch, &flag_kernels, &flag_split_rule,
-    &text_file,  &context,      &chunks,     &base_path,    &divergence,
-    &save_path,  &json,         NULL,
+    &flag_model,  &flag_threads, &flag_batch, &flag_kernels, &flag_split_rule, &text_file,
+    &context,     &chunks,       &base_path,  &divergence,   &save_path,       &json,
+    MEMORY_FLAGS, ADAPTER_FLAGS, MODE_FLAGS,  NULL,
 };
 
 /* ---- The task ---- */
@@ -203,6 +203,8 @@ static bool read_inputs(const Args *args, const BaseFile *base, Arena *mem, Mode
 {
     if (!model_flags_read(args, mem, model_flags, err))
         return false;
+    /* A base file's rows are half the size. */
+    model_flags->logit_rows = PERPLEXITY_SLICE_ROWS + (base ? PERPLEXITY_SLICE_ROWS / 2 : 0);
     size_t fallback = base ? base->layout.context : DEFAULT_CHUNK_TOKENS;
     model_flags->context =
         args_given(args, &context) ? (size_t)args_integer(args, &context) : fallback;
@@ -213,6 +215,10 @@ static bool read_inputs(const Args *args, const BaseFile *base, Arena *mem, Mode
     const char *inputs[] = { model_flags->path, path, args_text(args, &base_path) };
     for (size_t i = 0; i < COUNT_OF(inputs) && args_given(args, &save_path); i++)
         if (!check_not_an_input(args_text(args, &save_path), inputs[i], err))
+            return false;
+    for (size_t i = 0; i < model_flags->adapters.count && args_given(args, &save_path); i++)
+        if (!check_not_an_input(args_text(args, &save_path), model_flags->adapters.items[i].path,
+                                err))
             return false;
     if (path && !text_file_read(path, mem, text, err))
         return false;

@@ -28,13 +28,18 @@ bool text_file_read_bytes(const char *path, size_t limit, Arena *mem, Str *out, 
     return os_read_file(path, limit, mem, out, err);
 }
 
-bool text_file_read(const char *path, Arena *mem, Str *out, Error *err)
+bool text_file_read_up_to(const char *path, size_t limit, Arena *mem, Str *out, Error *err)
 {
-    if (!text_file_read_bytes(path, TEXT_FILE_LIMIT, mem, out, err))
+    if (!text_file_read_bytes(path, limit, mem, out, err))
         return false;
     if (str_starts_with(*out, STR("\xFF\xFE")) || str_starts_with(*out, STR("\xFE\xFF")))
         return fail(err, "%s is UTF-16; save it as UTF-8", path);
     return true;
+}
+
+bool text_file_read(const char *path, Arena *mem, Str *out, Error *err)
+{
+    return text_file_read_up_to(path, TEXT_FILE_LIMIT, mem, out, err);
 }
 
 bool text_file_read_trimmed(const char *path, Arena *mem, Str *out, Error *err)

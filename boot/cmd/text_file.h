@@ -9,6 +9,9 @@ MUST_USE bool text_file_read_bytes(const char *path, size_t limit, Arena *mem, S
                                    Error *err);
 
 /* The same, but UTF-16 is refused by name. */
+MUST_USE bool text_file_read_up_to(const char *path, size_t limit, Arena *mem, Str *out,
+                                   Error *err);
+/* The same, with a limit that suits a prompt. */
 MUST_USE bool text_file_read(const char *path, Arena *mem, Str *out, Error *err);
 
 /* The same, less what an editor adds unasked: a byte order mark and one final line ending. */

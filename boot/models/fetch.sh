@@ -50,10 +50,10 @@ download() {
     done
 }
 
-mkdir -p "$folder"
 while read -r sha256 name; do
     if ! has_sha256 "$folder/$name" "$sha256"; then
         command -v curl > /dev/null || die "curl is not installed"
+        mkdir -p "$(dirname "$folder/$name")"
         echo "downloading $repository/$name" >&2
         download "${endpoint%/}/$repository/resolve/main/$name" "$folder/$name.part" "$sha256"
         mv "$folder/$name.part" "$folder/$name"

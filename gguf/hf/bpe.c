@@ -9,6 +9,17 @@
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" digits                           \
     "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 
+#define QWEN35_PATTERN                                                                             \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?[\\p{L}\\p{M}]+|\\p{N}"                    \
+    "| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+#define CASED_WORD(uppers, lowers)                                                                 \
+    "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]" uppers                            \
+    "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]" lowers "(?i:'s|'t|'re|'ve|'m|'ll|'d)?|"
+#define GPT4O_PATTERN                                                                              \
+    CASED_WORD("*", "+")                                                                           \
+    CASED_WORD("+", "*")                                                                           \
+    "\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+
 typedef struct {
     const char *name, *pattern;
     bool isolates_digits; /* before the pattern applies */
@@ -20,6 +31,10 @@ static const SplitRule rules[] = {
     { "smollm", GPT2_PATTERN, true, false },
     { "qwen2", PATTERN_WITH_DIGITS("\\p{N}"), false, false },
     { "llama-bpe", PATTERN_WITH_DIGITS("\\p{N}{1,3}"), false, true },
+    { "qwen35", QWEN35_PATTERN, false, false },
+    { "gpt-4o", GPT4O_PATTERN, false, false },
+    /* In its published vocabulary, merging a token's bytes always gives that token. */
+    { "gpt-4o", GPT4O_PATTERN, false, true },
     { "smaug-bpe", PATTERN_WITH_DIGITS("\\p{N}{1,3}"), false, false },
 };
 
@@ -98,7 +113,9 @@ static bool name_split_rule(const Json *tokenizer, Vocabulary *vocabulary, Error
             return true;
         }
     }
-    return fail(err, "pre_tokenizer: no known rule splits%s%s by %.*s",
+    return fail(err,
+                "pre_tokenizer: no known rule (gpt-2, gpt-4o, smollm, qwen2, qwen35, llama-bpe) "
+                "splits%s%s by %.*s",
                 isolates_digits ? " after Digits" : "", ignores_merges ? " with ignore_merges" : "",
                 STR_ARG(pattern));
 }

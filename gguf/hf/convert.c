@@ -14,10 +14,9 @@ static bool read_config(const Folder *folder, const Json **json, HfConfig *confi
                     "%s is not a folder; give the one that holds config.json "
                     "(for a GGUF file, use `quantize`)",
                     folder->path);
-    if (folder_has(folder, "adapter_config.json") && !folder_has(folder, "config.json"))
-        return fail(err, "%s holds a LoRA adapter, not a whole model", folder->path);
     return folder_read_json(folder, "config.json", GGUF_REQUIRED, json, err) &&
-           (hf_read_config(*json, config, err) || fail(err, "config.json: %s", err->text));
+           (hf_read_config(*json, config, err) || fail(err, "config.json: %s", err->text)) &&
+           hf_read_sentence_modules(folder, config, err);
 }
 
 bool hf_convert(const char *path, Str name, const EncodeOptions *options, Arena *mem, Error *err)
@@ -34,13 +33,19 @@ bool hf_convert(const char *path, Str name, const EncodeOptions *options, Arena 
     if (name.len)
         gguf_put_string(writer, "general.name", name);
 
+    Mix mix = *options->mix;
+    EncodeOptions labelled = *options;
+    mix.file_type = config.mxfp4 ? FILE_TYPE_MXFP4 : mix.file_type;
+    labelled.mix = &mix;
+
     /* The weights come first: their shapes vouch for the vocabulary's size. */
     Safetensors checkpoint;
     EncodeSource source;
     bool ok = safetensors_open(&folder, &checkpoint, err) &&
               hf_plan_weights(&config, &checkpoint, options->mix, mem, &source, err) &&
-              hf_put_tokenizer(writer, &folder, json, (size_t)config.vocabulary, err) &&
-              encode_model(writer, &source, options, mem, err);
+              hf_put_tokenizer(writer, &folder, json, (size_t)config.vocabulary, config.lowers_case,
+                               err) &&
+              encode_model(writer, &source, &labelled, mem, err);
     safetensors_close(&checkpoint);
     gguf_writer_destroy(writer);
     return ok;

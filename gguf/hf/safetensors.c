@@ -12,7 +12,7 @@ enum { LENGTH_BYTES = 8, MAX_SHARDS = 1000 };
 
 static bool read_header(const GgufPart *shard, Arena *mem, Str *header, Error *err)
 {
-    uint8_t bytes[IDENTIFY_BYTES];
+    uint8_t bytes[IDENTIFY_BYTES] = { 0 };
     Str start = str_make(bytes, MIN(sizeof bytes, shard->info.size)), rest = start;
     if (!gguf_part_read(shard, 0, bytes, start.len, err))
         return false;
@@ -36,7 +36,7 @@ static bool read_shape(const Json *shape, uint64_t span, Safetensor *tensor, Err
     tensor->dim_count = json_count(shape);
     if (!json_is(shape, JSON_ARRAY) || tensor->dim_count > GGUF_MAX_DIMS)
         return fail(err, "shape is not a list of at most %d numbers", GGUF_MAX_DIMS);
-    uint64_t bytes = gguf_row_bytes(tensor->type, 1);
+    uint64_t bytes = tensor->is_bytes ? 1 : gguf_row_bytes(tensor->type, 1);
     for (size_t i = 0; i < tensor->dim_count; i++)
         if (!json_to_u64(json_at(shape, tensor->dim_count - 1 - i), &tensor->dims[i]) ||
             __builtin_mul_overflow(bytes, tensor->dims[i], &bytes))
@@ -61,7 +61,8 @@ static bool read_description(const Json *description, Safetensor *tensor, uint64
             tensor->supported = true;
         }
     }
-    return !tensor->supported ||
+    tensor->is_bytes = str_equal_c(tensor->dtype, "U8");
+    return !(tensor->supported || tensor->is_bytes) ||
            read_shape(json_get(description, "shape"), *end - tensor->offset, tensor, err);
 }
 
@@ -150,6 +151,13 @@ static bool open_listed_shards(const Folder *folder, Safetensors *set, Error *er
             return false;
     }
     return true;
+}
+
+bool safetensors_open_file(const Folder *folder, const char *name, Safetensors *out, Error *err)
+{
+    *out = (Safetensors){ .shards = ARENA_NEW(folder->mem, GgufPart) };
+    return out->shards ? open_shard(folder, str_from_c(name), out, err)
+                       : fail(err, "out of memory for %s", name);
 }
 
 bool safetensors_open(const Folder *folder, Safetensors *out, Error *err)

@@ -8,7 +8,9 @@
 
 typedef struct {
     Str name, dtype;
-    bool supported; /* F32, F16 or BF16; if not, only the fields above are set */
+    /* F32, F16 or BF16; and U8, which has no `type`. For any other, only the name and dtype are
+     * set. */
+    bool supported, is_bytes;
     GgufType type;
     size_t dim_count;
     uint64_t dims[GGUF_MAX_DIMS]; /* in GGUF's order, the row length first */
@@ -27,6 +29,9 @@ typedef struct {
 /* Opens model.safetensors, or the shards that model.safetensors.index.json lists.
  * Call safetensors_close whether or not it succeeds. */
 MUST_USE bool safetensors_open(const Folder *folder, Safetensors *out, Error *err);
+/* The same for one file of any name. */
+MUST_USE bool safetensors_open_file(const Folder *folder, const char *name, Safetensors *out,
+                                    Error *err);
 void safetensors_close(Safetensors *set);
 
 /* Adds one shard's tensors to the set, which may start zeroed. */

@@ -54,7 +54,9 @@ static int64_t find_role(const TokenizerFiles *files, Vocabulary *vocabulary, co
     }
     char key[32];
     format_text(key, sizeof key, "%s_id", role);
-    return listed_id(vocabulary, json_get(files->config, key), 0);
+    const Json *ids = json_get(files->config, key);
+    return listed_id(vocabulary, ids ? ids : json_get(json_get(files->config, "text_config"), key),
+                     0);
 }
 
 static bool read_template(const Json *pieces, Framing *framing, Error *err)
@@ -78,6 +80,12 @@ static bool read_framing(const Json *processor, Framing *framing, Error *err)
     framing->known |= json_present(processor);
     if (json_equals(type, "TemplateProcessing"))
         return read_template(json_get(processor, "single"), framing, err);
+    if (json_equals(type, "BertProcessing")) {
+        framing->tokens[BOS] = json_at(json_get(processor, "cls"), 0);
+        framing->tokens[EOS] = json_at(json_get(processor, "sep"), 0);
+        return (framing->tokens[BOS] && framing->tokens[EOS]) ||
+               fail(err, "BertProcessing needs a cls and a sep");
+    }
     for (size_t i = 0; i < json_count(steps); i++)
         if (!read_framing(json_at(steps, i), framing, err))
             return false;
@@ -117,7 +125,8 @@ static bool has_end_spelling(Str text)
     static const Str spellings[] = { STR_INIT("<|eot_id|>"),    STR_INIT("<|eom_id|>"),
                                      STR_INIT("<|im_end|>"),    STR_INIT("<|end|>"),
                                      STR_INIT("<|endoftext|>"), STR_INIT("<|end_of_text|>"),
-                                     STR_INIT("<end_of_turn>") };
+                                     STR_INIT("<end_of_turn>"), STR_INIT("<|return|>"),
+                                     STR_INIT("<|call|>") };
     return str_is_among(text, spellings, COUNT_OF(spellings));
 }
 

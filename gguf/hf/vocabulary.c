@@ -58,9 +58,15 @@ static bool restore_spaces(Str *text, Arena *mem, Error *err)
 
 static bool add_token(Vocabulary *vocabulary, int64_t id, Str text, const Json *token, Error *err)
 {
-    bool special = false;
+    /* Gemma's smaller models have no row for the image token. */
+    if (vocabulary->is_gemma && (uint64_t)id >= vocabulary->size &&
+        str_equal_c(text, "<image_soft_token>"))
+        return true;
+    /* GGUF's readers know by the architecture that Phi-3's tokens swallow white space. */
+    bool special = false, may_strip = vocabulary->is_phi3 && vocabulary->is_sentencepiece;
     if (!hf_bool(token, "special", &special, err) || !hf_expect(token, "lstrip", false, err) ||
-        !hf_expect(token, "rstrip", false, err) || !hf_expect(token, "single_word", false, err))
+        (!may_strip && !hf_expect(token, "rstrip", false, err)) ||
+        !hf_expect(token, "single_word", false, err))
         return fail(err, "added token %.*s: %s", STR_ARG(text), err->text);
     special |= looks_special(text);
     if ((!special && vocabulary->is_sentencepiece &&
@@ -162,6 +168,11 @@ static bool read_base(const Folder *folder, const TokenizerFiles *files, Vocabul
                       Error *err)
 {
     const Json *fallback = json_get(json_get(files->tokenizer, "model"), "byte_fallback");
+    if (vocabulary_is_wordpiece(files->tokenizer))
+        return (vocabulary_read_wordpiece(files->tokenizer, vocabulary, err) ||
+                fail(err, "tokenizer.json: %s", err->text)) &&
+               (vocabulary_configure_wordpiece(files, vocabulary, err) ||
+                fail(err, "tokenizer_config.json: %s", err->text));
     if (files->tokenizer && !(json_is(fallback, JSON_BOOL) && fallback->boolean))
         return vocabulary_read_bpe(files->tokenizer, vocabulary, err) ||
                fail(err, "tokenizer.json: %s", err->text);
@@ -175,6 +186,7 @@ static bool read_base(const Folder *folder, const TokenizerFiles *files, Vocabul
         return false;
     if (!vocabulary_read_sentencepiece(model, vocabulary, err))
         return fail(err, "tokenizer.model: %s", err->text);
+    vocabulary->space_prefix &= !vocabulary->is_gemma;
     return hf_bool(files->tokenizer_config, "add_prefix_space", &vocabulary->space_prefix, err) ||
            fail(err, "tokenizer_config.json: %s", err->text);
 }
@@ -199,7 +211,7 @@ static void put_tokens(GgufWriter *writer, const Vocabulary *vocabulary)
 }
 
 bool hf_put_tokenizer(GgufWriter *writer, const Folder *folder, const Json *config, size_t size,
-                      Error *err)
+                      bool lowers_case, Error *err)
 {
     TokenizerFiles files = { .config = config };
     const struct {
@@ -216,11 +228,18 @@ bool hf_put_tokenizer(GgufWriter *writer, const Folder *folder, const Json *conf
         if (!folder_read_json(folder, wanted[i].name, GGUF_OPTIONAL, wanted[i].json, err))
             return false;
     Vocabulary vocabulary;
-    if (!vocabulary_create(size, folder->mem, &vocabulary, err) ||
-        !read_base(folder, &files, &vocabulary, err) ||
+    if (!vocabulary_create(size, folder->mem, &vocabulary, err))
+        return false;
+    Str family = json_text(json_get(config, "model_type"));
+    vocabulary.is_gemma = str_starts_with(family, STR("gemma3"));
+    vocabulary.is_phi3 = str_equal_c(family, "phi3");
+    if (!read_base(folder, &files, &vocabulary, err) ||
         !vocabulary_complete(&files, &vocabulary, err) ||
         !vocabulary_put_special(writer, &files, &vocabulary, err))
         return false;
-    put_tokens(writer, &vocabulary);
+    if (lowers_case && !vocabulary.is_wordpiece)
+        return fail(err, "sentence_bert_config.json: do_lower_case needs a WordPiece tokenizer");
+    vocabulary.lowercase |= lowers_case;
+    (vocabulary.is_wordpiece ? vocabulary_put_wordpiece : put_tokens)(writer, &vocabulary);
     return hf_put_chat_templates(writer, folder, files.tokenizer_config, err);
 }

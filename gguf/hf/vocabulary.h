@@ -29,6 +29,8 @@ typedef struct {
     Str *merges;
     size_t merge_count;
     bool composes_nfc;
+    bool is_wordpiece, lowercase, strip_accents;
+    bool is_gemma, is_phi3; /* whose added tokens have habits of their own */
 } Vocabulary;
 
 MUST_USE bool vocabulary_create(size_t size, Arena *mem, Vocabulary *out, Error *err);
@@ -40,11 +42,20 @@ MUST_USE bool vocabulary_set(Vocabulary *vocabulary, int64_t id, Str text, Piece
 MUST_USE bool vocabulary_read_bpe(const Json *tokenizer, Vocabulary *vocabulary, Error *err);
 MUST_USE bool vocabulary_read_sentencepiece(Str model, Vocabulary *vocabulary, Error *err);
 
+MUST_USE bool vocabulary_read_wordpiece(const Json *tokenizer, Vocabulary *vocabulary, Error *err);
+
+bool vocabulary_is_wordpiece(const Json *tokenizer);
+void vocabulary_put_wordpiece(GgufWriter *writer, const Vocabulary *vocabulary);
+
 /* The folder's JSON files; all but the first may be NULL. */
 typedef struct {
     const Json *config, *generation_config, *tokenizer, *tokenizer_config, *special_tokens_map,
         *added_tokens;
 } TokenizerFiles;
+
+/* Applies tokenizer_config.json to what vocabulary_read_wordpiece has read. */
+MUST_USE bool vocabulary_configure_wordpiece(const TokenizerFiles *files, Vocabulary *vocabulary,
+                                             Error *err);
 
 /* Applies the added tokens, pads the unset ids, and checks that no text has two ids. */
 MUST_USE bool vocabulary_complete(const TokenizerFiles *files, Vocabulary *vocabulary, Error *err);
@@ -56,7 +67,7 @@ MUST_USE bool vocabulary_put_special(GgufWriter *writer, const TokenizerFiles *f
 
 /* All of the above for a folder: puts every tokenizer.ggml key, then the chat templates. */
 MUST_USE bool hf_put_tokenizer(GgufWriter *writer, const Folder *folder, const Json *config,
-                               size_t size, Error *err);
+                               size_t size, bool lowers_case, Error *err);
 MUST_USE bool hf_put_chat_templates(GgufWriter *writer, const Folder *folder,
                                     const Json *tokenizer_config, Error *err);
 

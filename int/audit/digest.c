@@ -29,7 +29,10 @@ void digest_step(uint8_t chain[SHA256_BYTES], const int32_t *logits, size_t coun
         round.logits = logits + done;
         round.count = MIN(count - done, (size_t)ROUND_CHUNKS * DIGEST_CHUNK);
         size_t chunks = round_up(round.count, DIGEST_CHUNK) / DIGEST_CHUNK;
-        pool_for(pool, chunks, hash_chunk, &round);
+        if (pool)
+            pool_for(pool, chunks, hash_chunk, &round);
+        for (size_t i = 0; !pool && i < chunks; i++)
+            hash_chunk(&round, i, 0);
         sha256_update(&hash, round.hashes, chunks * SHA256_BYTES);
     }
     sha256_final(&hash, chain);

@@ -8,7 +8,7 @@
 
 enum { DIGEST_CHUNK = 4096 }; /* logits hashed as one piece */
 
-/* Folds one step into the chain. The result does not depend on the pool's size. */
+/* Folds one step into the chain. The result does not depend on the pool, which may be NULL. */
 void digest_step(uint8_t chain[SHA256_BYTES], const int32_t *logits, size_t count, Pool *pool);
 
 #endif

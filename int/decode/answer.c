@@ -28,9 +28,14 @@ static bool matcher_init(StopMatcher *stop, Str text, Arena *mem)
     return true;
 }
 
+size_t answer_capacity(size_t max_bytes)
+{
+    return max_bytes * REPLACEMENT_BYTES;
+}
+
 size_t answer_size(size_t max_bytes, const Str *stops, size_t stop_count)
 {
-    size_t size = max_bytes * REPLACEMENT_BYTES + stop_count * sizeof(StopMatcher);
+    size_t size = answer_capacity(max_bytes) + stop_count * sizeof(StopMatcher);
     for (size_t i = 0; i < stop_count; i++)
         size += (stops[i].len + 1) * (1 + sizeof(uint32_t));
     return size + (2 + 2 * stop_count) * ARENA_BLOCK_OVERHEAD;
@@ -38,7 +43,7 @@ size_t answer_size(size_t max_bytes, const Str *stops, size_t stop_count)
 
 bool answer_init(Answer *answer, size_t max_bytes, const Str *stops, size_t stop_count, Arena *mem)
 {
-    *answer = (Answer){ .cap = max_bytes * REPLACEMENT_BYTES, .stop_count = stop_count };
+    *answer = (Answer){ .cap = answer_capacity(max_bytes), .stop_count = stop_count };
     answer->text = ARENA_ARRAY(mem, uint8_t, answer->cap);
     answer->stops = ARENA_ARRAY(mem, StopMatcher, stop_count);
     if (!answer->text || !answer->stops)

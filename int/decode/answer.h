@@ -21,6 +21,9 @@ typedef struct {
     size_t stop_count;
 } Answer;
 
+/* The most text that max_bytes of tokens can become. */
+size_t answer_capacity(size_t max_bytes);
+
 /* Arena bytes for answer_init. */
 size_t answer_size(size_t max_bytes, const Str *stops, size_t stop_count);
 

@@ -6,7 +6,7 @@ void feed_tokens(Instance *instance, KvSequence *sequence, const int32_t *tokens
     ASSERT(wanted <= count);
     size_t start = instance_length(sequence);
     for (size_t i = 0; i < count; i++)
-        rows[i] = (Row){ sequence, (uint32_t)(start + i), tokens[i], NULL };
+        rows[i] = (Row){ sequence, (uint32_t)(start + i), tokens[i], .logits = NULL };
     for (size_t i = 0; i < wanted; i++)
         rows[count - wanted + i].logits = logits + i * instance_info(instance)->vocabulary;
     if (count)

@@ -2,14 +2,10 @@
 
 #include "int/decode/sampler.h"
 #include "rt/utf8.h"
+#include "tok/reply/history.h"
+#include "tok/token_bound.h"
 
 #define RENDER_ARENA (512 * MIB) /* address space; a template's working memory is bounded by it */
-
-static bool reserve(Arena *mem, size_t size, Refusal *refusal)
-{
-    refusal->kind = REFUSAL_BUSY;
-    return arena_create(mem, size, &refusal->error);
-}
 
 static bool check_limits(const Request *request, Refusal *refusal)
 {
@@ -53,7 +49,7 @@ static bool check_biases(const Target *target, const Request *request, Refusal *
         if (!check_id(target, request->biases[i].token, "logit_bias", refusal))
             return false;
     Arena mem = { 0 };
-    if (!reserve(&mem, target->vocab + ARENA_BLOCK_OVERHEAD, refusal))
+    if (!reserve_or_refuse(&mem, target->vocab + ARENA_BLOCK_OVERHEAD, refusal))
         return false;
     bool *banned = ARENA_ARRAY(&mem, bool, target->vocab);
     ASSERT(banned);
@@ -68,42 +64,41 @@ static bool check_biases(const Target *target, const Request *request, Refusal *
            refuse(refusal, REFUSAL_INVALID, "logit_bias", "logit_bias leaves no token to choose");
 }
 
-static bool render_chat(const TextModel *model, const Request *request, Arena *mem, ChatPrompt *out,
-                        Refusal *refusal)
+static bool check_chat(const TextModel *model, const Request *request, Refusal *refusal)
 {
     if (!model->chat)
         return refuse(refusal, REFUSAL_NO_TEMPLATE, "messages", "%s", model->chat_problem.text);
-    size_t count = json_count(request->messages);
-    if (count == 0)
-        return refuse(refusal, REFUSAL_INVALID, "messages",
-                      "messages must be an array of at least one message");
-    if (json_count(request->tools) && !chat_template_knows_tools(model->chat))
-        return refuse(refusal, REFUSAL_INVALID, "tools",
-                      "tools were given, but this model's chat template does not use them");
-    const Json *last = json_at(request->messages, count - 1);
-    bool continues = json_equals(json_get(last, "role"), "assistant");
+    return json_count(request->messages) ||
+           refuse(refusal, REFUSAL_INVALID, "messages",
+                  "messages must be an array of at least one message");
+}
+
+static bool render_chat(const TextModel *model, const Request *request, Prepared *prepared,
+                        ChatPrompt *out, Refusal *refusal)
+{
     const Tokenizer *tok = model->tokenizer;
     ChatRequest chat = {
         .messages = request->messages,
-        .tools = request->tools,
+        .tools = prepared->reply.shows_tools ? request->tools : NULL,
         .keywords = request->template_arguments,
         .bos_token = tokenizer_spelling(tok, tokenizer_bos(tok)),
         .eos_token = tokenizer_spelling(tok, tokenizer_eos(tok)),
-        .date = model->date,
-        .add_generation_prompt = !continues,
-        .continue_final_message = continues,
+        .date = model->identity.date,
+        .add_generation_prompt = !request_continues(request),
+        .continue_final_message = request_continues(request),
     };
-    if (!reserve(mem, RENDER_ARENA, refusal))
+    if (!reserve_or_refuse(&prepared->text_mem, RENDER_ARENA, refusal))
         return false;
-    return chat_render(model->chat, &chat, mem, out, &refusal->error) == CHAT_OK ||
-           refuse(refusal, REFUSAL_INVALID, "messages", "%s", refusal->error.text);
+    return history_render(model->chat, &chat, &prepared->text_mem, out, &refusal->error) ==
+               CHAT_OK ||
+           refuse_field(refusal, "messages");
 }
 
 /* from_template is NULL for raw text. */
 static bool encode(const Tokenizer *tok, ChatPrompt source, Arena *mem, Tokens *out,
                    Refusal *refusal)
 {
-    if (!reserve(mem, tokenizer_encode_size(source.text.len), refusal))
+    if (!reserve_or_refuse(mem, tokenizer_encode_size(source.text.len), refusal))
         return false;
     refusal->kind = REFUSAL_INVALID;
     if (source.from_template)
@@ -116,7 +111,7 @@ static bool encode(const Tokenizer *tok, ChatPrompt source, Arena *mem, Tokens *
 static bool copy_ids(const Request *request, Arena *mem, Tokens *out, Refusal *refusal)
 {
     size_t size = request->token_count * sizeof(int32_t);
-    if (!reserve(mem, size + ARENA_BLOCK_OVERHEAD, refusal))
+    if (!reserve_or_refuse(mem, size + ARENA_BLOCK_OVERHEAD, refusal))
         return false;
     *out = (Tokens){ ARENA_ARRAY(mem, int32_t, request->token_count), request->token_count };
     ASSERT(out->ids);
@@ -124,39 +119,82 @@ static bool copy_ids(const Request *request, Arena *mem, Tokens *out, Refusal *r
     return true;
 }
 
-static bool read_prompt(const TextModel *model, const Request *request, Arena *mem, Tokens *out,
-                        Refusal *refusal)
+static const char *prompt_field(const Request *request)
 {
-    if (request->kind == PROMPT_TOKENS)
-        return copy_ids(request, mem, out, refusal);
-    Arena scratch = { 0 };
-    ChatPrompt source = { .text = request->text };
-    bool ok =
-        (request->kind == PROMPT_TEXT || render_chat(model, request, &scratch, &source, refusal)) &&
-        encode(model->tokenizer, source, mem, out, refusal);
-    arena_destroy(&scratch);
-    return ok;
+    return request->kind == PROMPT_CHAT ? "messages" : "prompt";
 }
 
-bool prepare_request(const Target *target, const Request *request, Arena *mem, Tokens *prompt,
+static bool check_room(const Target *target, const Request *request, size_t count, bool exact,
+                       Refusal *refusal)
+{
+    size_t context = request_context(target, request);
+    if (count < context)
+        return true;
+    refusal->prompt_tokens = count;
+    refusal->context = context;
+    return refuse(refusal, REFUSAL_CONTEXT_LENGTH, prompt_field(request),
+                  "the prompt has %s%zu tokens, but the context holds %zu, the answer included",
+                  exact ? "" : "at least ", count, context);
+}
+
+/* Spares the tokenizer a long text that cannot fit. */
+static bool check_size(const Target *target, const Request *request, Str text, bool counting,
+                       Refusal *refusal)
+{
+    if (text.len <= (counting ? COUNT_EXACT_BYTES : PROMPT_EXACT_BYTES))
+        return true;
+    size_t least = tokenizer_least_tokens(target->model->tokenizer, text);
+    if (counting && least >= target->context)
+        return refuse(refusal, REFUSAL_INVALID, prompt_field(request),
+                      "the prompt has at least %zu tokens, but the context holds %zu; such a "
+                      "prompt is counted only up to %zu bytes, and this one has %zu",
+                      least, target->context, COUNT_EXACT_BYTES, text.len);
+    return check_room(target, request, least, false, refusal);
+}
+
+static bool check_prompt(const Target *target, const Request *request, Tokens prompt,
+                         Refusal *refusal)
+{
+    if (prompt.count == 0)
+        return refuse(refusal, REFUSAL_INVALID, prompt_field(request),
+                      "the prompt is empty, and this model adds no start token to it");
+    for (size_t i = 0; i < prompt.count; i++)
+        if (!check_id(target, prompt.ids[i], prompt_field(request), refusal))
+            return false;
+    return check_room(target, request, prompt.count, true, refusal);
+}
+
+bool prepare_request(const Target *target, const Request *request, bool counting, Prepared *out,
                      Refusal *refusal)
 {
-    if (!check_limits(request, refusal) || !check_biases(target, request, refusal) ||
-        !read_prompt(target->model, request, mem, prompt, refusal))
+    const TextModel *model = target->model;
+    bool is_chat = request->kind == PROMPT_CHAT;
+    ChatPrompt source = { .text = request->text };
+    *out = (Prepared){ 0 };
+    *refusal = (Refusal){ 0 };
+    Pooling pooling = model->instance ? instance_info(model->instance)->pooling : POOLING_NONE;
+    if (!passages_check_kind(pooling, request->kind, refusal))
         return false;
-    const char *field = request->kind == PROMPT_CHAT ? "messages" : "prompt";
-    if (prompt->count == 0)
-        return refuse(refusal, REFUSAL_INVALID, field,
-                      "the prompt is empty, and this model adds no start token to it");
-    for (size_t i = 0; i < prompt->count; i++)
-        if (!check_id(target, prompt->ids[i], field, refusal))
-            return false;
-    if (prompt->count >= target->context) {
-        refusal->prompt_tokens = prompt->count;
-        refusal->context = target->context;
-        return refuse(refusal, REFUSAL_CONTEXT_LENGTH, field,
-                      "the prompt has %zu tokens, but the context holds %zu, the answer included",
-                      prompt->count, target->context);
-    }
-    return true;
+    if (pooling)
+        return passages_prepare(target, request, &out->prompt_mem, &out->passages, &out->prompt,
+                                refusal);
+    if (!check_limits(request, refusal) || !check_biases(target, request, refusal) ||
+        (is_chat && !check_chat(model, request, refusal)) ||
+        !reply_plan_tools(&out->reply, target, request, refusal) ||
+        (is_chat && !render_chat(model, request, out, &source, refusal)))
+        return false;
+    bool has_ids =
+        request->kind == PROMPT_TOKENS
+            ? copy_ids(request, &out->prompt_mem, &out->prompt, refusal)
+            : check_size(target, request, source.text, counting, refusal) &&
+                  encode(model->tokenizer, source, &out->prompt_mem, &out->prompt, refusal);
+    return has_ids && check_prompt(target, request, out->prompt, refusal) &&
+           reply_plan_grammars(&out->reply, target, request, source, refusal);
+}
+
+void prepared_destroy(Prepared *prepared)
+{
+    reply_plan_destroy(&prepared->reply);
+    arena_destroy(&prepared->text_mem);
+    arena_destroy(&prepared->prompt_mem);
 }

@@ -2,25 +2,31 @@
 #ifndef INT_DECODE_PREPARE_H
 #define INT_DECODE_PREPARE_H
 
-#include "int/decode/request.h"
-#include "int/decode/text_model.h"
+#include "int/decode/refuse.h"
+#include "int/decode/reply_plan.h"
+#include "int/encode/passages.h"
 
-/* What is worked out once about a model, for every request. */
+/* A prompt of more bytes is refused unread if it cannot fit the context, with a lower bound in
+ * place of its number of tokens. The second applies to a caller who wants only that number. */
+#define PROMPT_EXACT_BYTES (1 * MIB)
+#define COUNT_EXACT_BYTES  (4 * MIB)
+
 typedef struct {
-    const TextModel *model;
-    size_t vocab, context;
-    const uint8_t *roles;   /* a TokenRole for each logit */
-    size_t max_token_bytes; /* of the longest token */
-} Target;
+    Tokens prompt; /* not empty; unless it is of passages, shorter than the context */
+    Passages passages;
+    ReplyPlan reply;
+    Arena text_mem, prompt_mem;
+} Prepared;
 
-/* Fills in *refusal and is false, like fail. */
-#define refuse(refusal, its_kind, its_field, ...)                                                  \
-    ((refusal)->kind = (its_kind), (refusal)->field = (its_field),                                 \
-     fail(&(refusal)->error, __VA_ARGS__))
+static inline size_t request_context(const Target *target, const Request *request)
+{
+    size_t limit = request->encoder.limit ? request->encoder.limit : SIZE_MAX;
+    return request->replay ? request->replay->context : MIN(target->context, limit);
+}
 
-/* On success the prompt is not empty, is shorter than the context, and lives in *mem.
- * The caller destroys *mem, which starts zeroed, whatever the result. */
-MUST_USE bool prepare_request(const Target *target, const Request *request, Arena *mem,
-                              Tokens *prompt, Refusal *refusal);
+/* The caller destroys *out, whatever the result. It points into the request. */
+MUST_USE bool prepare_request(const Target *target, const Request *request, bool counting,
+                              Prepared *out, Refusal *refusal);
+void prepared_destroy(Prepared *prepared);
 
 #endif

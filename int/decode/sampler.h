@@ -6,6 +6,7 @@
 #include "int/decode/candidates.h"
 #include "int/decode/request.h"
 #include "int/decode/softmax.h"
+#include "tok/grammar/matcher.h"
 
 enum { PROBABILITY_BITS = 31 };
 #define PROBABILITY_SCALE (UINT64_C(1) << PROBABILITY_BITS)
@@ -16,20 +17,21 @@ typedef struct Sampler Sampler;
 
 /* Arena bytes for sampler_create. */
 size_t sampler_size(size_t vocab);
-/* roles has a TokenRole for each of 1 to VOCAB_MAX logits, and is borrowed for the sampler's life.
- * NULL if mem is too small. */
+/* roles has a TokenRole for each of 1 to VOCAB_MAX logits. NULL if mem is too small. */
 MUST_USE Sampler *sampler_create(const uint8_t *roles, size_t vocab, Arena *mem);
 
-/* What one request asks of the sampler. It must leave some token allowed. */
+/* What one request asks of the sampler. Without a matcher, it must leave some token allowed. */
 typedef struct {
     Sampling sampling;
     const LogitBias *biases;
     size_t bias_count;
     uint32_t choice;
     bool ignore_eos;
+    Matcher *matcher; /* NULL, or only what it allows is chosen; the caller then advances it */
 } SamplerRules;
 
-/* In id order. The weights add up to PROBABILITY_SCALE exactly; a very small one may be 0. */
+/* In id order. The weights add up to PROBABILITY_SCALE exactly; a very small one may be 0.
+ * Empty where sampler_choose gives TOKEN_NONE. */
 typedef struct {
     const Candidate *items;
     size_t count;
@@ -44,7 +46,8 @@ bool distribution_is_exact(Distribution distribution);
 /* Uniform below PROBABILITY_SCALE, and a function of these three alone. */
 uint32_t sampler_random(uint64_t seed, uint32_t choice, uint64_t position);
 
-/* The token for `position`, which is also the length of history. */
+/* The token for `position`, which is also the length of history. TOKEN_NONE if the matcher gave up,
+ * or allows no token that the other rules do: then matcher_may_end says if the text is complete. */
 int32_t sampler_choose(Sampler *sampler, const SamplerRules *rules, const int32_t *logits,
                        const int32_t *history, size_t position);
 

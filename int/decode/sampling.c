@@ -1,6 +1,6 @@
 #include "int/decode/sampling.h"
 
-#include "rt/decimal.h"
+#include "rt/format.h"
 #include "rt/platform.h"
 #include "rt/str.h"
 
@@ -19,6 +19,10 @@ static const SettingRule rules[SETTING_COUNT] = {
     [SETTING_TOP_K] = { FIELD(top_k, DEFAULT_TOP_K), true, "-1", "2147483647" },
     [SETTING_TOP_P] = { FIELD(top_p, DEFAULT_TOP_P), false, "0", "1" },
     [SETTING_MIN_P] = { FIELD(min_p, DEFAULT_MIN_P), false, "0", "1" },
+    [SETTING_TYPICAL_P] = { FIELD(typical_p, DEFAULT_TYPICAL_P), false, "0", "1" },
+    [SETTING_XTC_PROBABILITY] = { FIELD(xtc_probability, DEFAULT_XTC_PROBABILITY), false, "0",
+                                  "1" },
+    [SETTING_XTC_THRESHOLD] = { FIELD(xtc_threshold, DEFAULT_XTC_THRESHOLD), false, "0", "1" },
     [SETTING_REPEAT_PENALTY] = { FIELD(repeat_penalty, DEFAULT_REPEAT_PENALTY), false, "0.01",
                                  "100" },
     [SETTING_FREQUENCY_PENALTY] = { FIELD(frequency_penalty, DEFAULT_FREQUENCY_PENALTY), false,
@@ -100,6 +104,27 @@ Sampling sampling_defaults(void)
 const char *setting_name(Setting setting)
 {
     return rules[setting].name;
+}
+
+/* Ten decimals always do: 10^-10 is under 2^-SETTING_BITS. */
+DecimalText sampling_text(const Sampling *sampling, Setting setting)
+{
+    DecimalText text;
+    if (setting == SETTING_SEED) {
+        text.len =
+            format_text(text.text, sizeof text.text, "%llu", (unsigned long long)sampling->seed);
+        return text;
+    }
+    int64_t value;
+    memcpy(&value, (const uint8_t *)sampling + rules[setting].offset, sizeof value);
+    return rules[setting].whole ? decimal_from_fixed(value, 0, 0)
+                                : decimal_from_fixed_shortest(value, SETTING_BITS);
+}
+
+DecimalText logit_bias_text(LogitBias entry)
+{
+    return entry.bias == BIAS_BAN ? (DecimalText){ "-inf", 4 }
+                                  : decimal_from_fixed_shortest(entry.bias, SETTING_BITS);
 }
 
 void sampling_fix_seed(Sampling *sampling)

@@ -1,32 +1,26 @@
-/* The scheduler: first come, first served, one sequence at a time. */
+/* The queue, and the thread that takes jobs from it to the scheduler. */
 #include "int/decode/service.h"
 
-#include "int/decode/feed.h"
-#include "int/decode/job.h"
+#include "int/audit/recorder.h"
+#include "int/decode/schedule/seat.h"
+#include "int/decode/schedule/step.h"
+#include "int/decode/seats.h"
 #include "rt/platform.h"
 #include "rt/sync.h"
-
-enum { SERVICE_BLOCKS = 5 }; /* that it takes from its arena, beside the sampler's */
 
 struct Service {
     Arena mem; /* holds the service itself */
     ServiceOptions options;
     Target target;
     OsThread *thread;
+    Seats seats; /* the generation thread's own */
 
     Mutex lock;
     Condition changed;
-    Job *running, *queue;
-    size_t waiting;
-    bool stopping;
-
-    /* The generation thread's own. */
-    Instance *instance;
-    KvSequence *sequence;
-    int32_t *cached; /* the tokens whose keys and values the sequence holds */
-    int32_t *logits;
-    Row *rows;
-    Sampler *sampler;
+    Job *queue;
+    size_t queued;
+    ServiceLoad seated; /* the scheduler's, as of the start of its step */
+    bool held, stopping;
 };
 
 static const Error stopping_error = { "the engine is shutting down" };
@@ -37,146 +31,136 @@ static void wake(const Service *service)
         service->options.wake(service->options.wake_context);
 }
 
+/* Under the lock. */
+static void end_job(const Service *service, Job *job, const Error *error)
+{
+    job_end(job, error);
+    if (atomic_load(&job->record.state) == RECORDING_PENDING)
+        recorder_take(service->options.recorder, job);
+}
+
 /* ---- The generation thread ---- */
 
-static bool is_interrupted(Service *service, const Job *job)
-{
-    mutex_lock(&service->lock);
-    bool interrupted = job->cancelled || service->stopping;
-    mutex_unlock(&service->lock);
-    return interrupted;
-}
-
-/* The last token of the prompt is always run again, for its logits. */
-static size_t reuse_prefix(Service *service, Tokens prompt)
-{
-    size_t most = MIN(instance_length(service->sequence), prompt.count - 1);
-    size_t shared = 0;
-    while (shared < most && service->cached[shared] == prompt.ids[shared])
-        shared++;
-    instance_truncate(service->instance, service->sequence, shared);
-    return shared;
-}
-
-/* Runs one pass over tokens not yet cached. True if that reached the last, and gave its logits. */
-static bool run_pass(Service *service, const Job *job)
-{
-    size_t start = instance_length(service->sequence);
-    size_t left = job_length(job) - start;
-    size_t count = MIN(left, instance_info(service->instance)->batch);
-    memcpy(service->cached + start, job->sequence + start, count * sizeof(int32_t));
-    feed_tokens(service->instance, service->sequence, job->sequence + start, count, service->logits,
-                count == left, service->rows);
-    return count == left;
-}
-
-static void generate(Service *service, Job *job)
-{
-    Summary *summary = &job->summary;
-    uint64_t start = os_monotonic_ns();
-    if (job_wants_token(job))
-        summary->cached_tokens = reuse_prefix(service, job_prompt(job));
-    while (job_wants_token(job) && !is_interrupted(service, job)) {
-        bool has_logits = run_pass(service, job);
-        if (summary->completion_tokens == 0)
-            summary->prefill_ns = os_monotonic_ns() - start;
-        if (has_logits)
-            job_advance(job, service->logits, service->sampler, instance_pool(service->instance));
-        wake(service);
-    }
-    if (summary->completion_tokens)
-        summary->decode_ns = os_monotonic_ns() - start - summary->prefill_ns;
-}
-
 /* Under the lock. */
-static void remove_waiting(Service *service, const Job *job)
+static void remove_queued(Service *service, const Job *job)
 {
     Job **link = &service->queue;
     while (*link != job)
-        link = &(*link)->next;
-    *link = job->next;
-    service->waiting--;
+        link = &(*link)->ticket.next;
+    *link = job->ticket.next;
+    service->queued--;
 }
 
-/* Sleeps until there is a job. NULL once the service is stopping. */
-static Job *take_job(Service *service)
+/* Under the lock, so the seat is free by the time the reader of the last event can submit again.
+ * Returns the jobs that nobody will read, for the caller to destroy. */
+static Job *retire_jobs(Service *service)
+{
+    const Error *failure = instance_failure(service->options.model->instance);
+    Job *abandoned = NULL;
+    for (size_t i = seats_count(&service->seats); i-- > 0;) {
+        Job *job = seats_job(&service->seats, i);
+        bool cut_short = job_has_work(job) && !job->ticket.cancelled;
+        if (cut_short && !service->stopping && !failure)
+            continue;
+        seats_remove(&service->seats, i);
+        job->ticket.seated = false;
+        job->unreadable = failure;
+        end_job(service, job, !cut_short ? NULL : failure ? failure : &stopping_error);
+        if (job->ticket.released) {
+            job->ticket.next = abandoned;
+            abandoned = job;
+        }
+    }
+    if (failure) /* of streamed experts, which no encoder has */
+        scheduler_recover(service->seats.scheduler);
+    return abandoned;
+}
+
+/* Under the lock. In order of arrival: a job that must wait for room is not overtaken. */
+static void seat_jobs(Service *service)
+{
+    for (Job *job = service->queue; job; job = service->queue) {
+        job->ticket.seated = job_has_work(job);
+        if (job->ticket.seated && !seats_admit(&service->seats, job)) {
+            job->ticket.seated = false;
+            return;
+        }
+        remove_queued(service, job);
+        if (!job->ticket.seated)
+            end_job(service, job, NULL);
+    }
+}
+
+/* Lets jobs leave and join. Returns whether any is seated. */
+static bool change_seats(Service *service)
 {
     mutex_lock(&service->lock);
-    while (!service->queue && !service->stopping)
+    Job *abandoned = retire_jobs(service);
+    seat_jobs(service);
+    service->seated = seats_load(&service->seats);
+    mutex_unlock(&service->lock);
+    while (abandoned) {
+        Job *next = abandoned->ticket.next;
+        job_destroy(abandoned);
+        abandoned = next;
+    }
+    return seats_count(&service->seats) > 0;
+}
+
+/* Sleeps until a job is queued. False once the service is stopping. */
+static bool wait_for_work(Service *service)
+{
+    mutex_lock(&service->lock);
+    while ((!service->queue || service->held) && !service->stopping)
         condition_wait(&service->changed, &service->lock, OS_FOREVER);
-    Job *job = service->queue;
-    if (job)
-        remove_waiting(service, job);
-    service->running = job;
+    bool stopping = service->stopping;
     mutex_unlock(&service->lock);
-    return job;
-}
-
-/* The slot is free by the time the reader sees the last event, so it may submit again at once. */
-static void retire(Service *service, Job *job)
-{
-    mutex_lock(&service->lock);
-    service->running = NULL;
-    job_end(job, job_wants_token(job) && !job->cancelled ? &stopping_error : NULL);
-    bool abandoned = job->released;
-    mutex_unlock(&service->lock);
-    if (abandoned)
-        job_destroy(job);
-    wake(service);
+    return !stopping;
 }
 
 static void serve_jobs(void *context)
 {
     Service *service = context;
-    for (Job *job = take_job(service); job; job = take_job(service)) {
-        generate(service, job);
-        retire(service, job);
+    while (wait_for_work(service)) {
+        while (change_seats(service)) {
+            wake(service);
+            seats_step(&service->seats);
+        }
+        wake(service);
     }
 }
 
 /* ---- Starting and stopping ---- */
 
-static void describe_target(Target *target, const TextModel *model, uint8_t *roles)
+uint64_t service_bytes(const Gguf *file, size_t sequences, size_t threads)
 {
-    const InstanceInfo *info = instance_info(model->instance);
-    const Tokenizer *tok = model->tokenizer;
-    *target = (Target){ model, info->vocabulary, info->context, roles, 0 };
-    for (int32_t id = 0; (size_t)id < info->vocabulary; id++) {
-        if (tokenizer_is_end_of_generation(tok, id))
-            roles[id] = ROLE_END;
-        else
-            roles[id] = tokenizer_is_sampleable(tok, id) ? ROLE_ORDINARY : ROLE_PADDING;
-        size_t bytes = tokenizer_bytes(tok, id).len;
-        target->max_token_bytes = MAX(target->max_token_bytes, bytes);
-    }
+    /* Measured: two copies of the metadata, and the tables of the tokenizer and of grammars. All
+     * grow with the vocabulary, which is most of the metadata. */
+    enum { TABLES_PER_METADATA_BYTE = 6 };
+    const GgufTensor *embeddings = gguf_find_tensor(file, "token_embd.weight");
+    size_t vocab = embeddings ? MIN(embeddings->dims[1], (uint64_t)VOCAB_MAX) : 0;
+    return TABLES_PER_METADATA_BYTE * gguf_metadata_bytes(file) +
+           (pooling_of_file(file) ? 0
+                                  : stepper_vocabulary_bytes(vocab, MAX(sequences, 1), threads));
 }
 
 bool service_start(const ServiceOptions *options, Service **out, Error *err)
 {
     ASSERT(options->max_jobs >= 1);
-    Instance *instance = options->model->instance;
-    const InstanceInfo *info = instance_info(instance);
-    size_t vocab = info->vocabulary;
-    if (vocab > VOCAB_MAX)
-        return fail(err, "the model has %zu tokens; the sampler takes %d", vocab, VOCAB_MAX);
-    size_t size = sizeof(Service) + vocab + (vocab + info->context) * sizeof(int32_t) +
-                  info->batch * sizeof(Row) + (size_t)SERVICE_BLOCKS * ARENA_BLOCK_OVERHEAD;
+    size_t size = sizeof(Service) + ARENA_BLOCK_OVERHEAD + target_size(options->model) +
+                  seats_size(options->model);
     Arena mem;
-    if (!arena_create(&mem, size + sampler_size(vocab), err))
+    if (!arena_create(&mem, size, err))
         return false;
     Service *service = ARENA_NEW(&mem, Service);
-    uint8_t *roles = ARENA_ARRAY(&mem, uint8_t, vocab);
-    ASSERT(service && roles);
-    describe_target(&service->target, options->model, roles);
+    ASSERT(service);
+    if (!target_init(&service->target, options->model, &mem, err)) {
+        arena_destroy(&mem);
+        return false;
+    }
     service->options = *options;
-    service->instance = instance;
-    service->sequence = instance_sequence(instance, 0);
-    instance_truncate(instance, service->sequence, 0);
-    service->cached = ARENA_ARRAY(&mem, int32_t, info->context);
-    service->logits = ARENA_ARRAY(&mem, int32_t, vocab);
-    service->rows = ARENA_ARRAY(&mem, Row, info->batch);
-    service->sampler = sampler_create(roles, vocab, &mem);
-    ASSERT(service->cached && service->logits && service->rows && service->sampler);
+    service->seats = seats_create(&service->target, &mem);
+    service->seated = seats_load(&service->seats);
     service->mem = mem;
     service->thread = os_thread_start(serve_jobs, service);
     if (!service->thread) {
@@ -187,14 +171,22 @@ bool service_start(const ServiceOptions *options, Service **out, Error *err)
     return true;
 }
 
+void service_hold(Service *service, bool held)
+{
+    mutex_lock(&service->lock);
+    service->held = held;
+    mutex_unlock(&service->lock);
+    condition_broadcast(&service->changed);
+}
+
 void service_shutdown(Service *service)
 {
     mutex_lock(&service->lock);
     service->stopping = true;
     while (service->queue) {
         Job *job = service->queue;
-        remove_waiting(service, job);
-        job_end(job, &stopping_error);
+        remove_queued(service, job);
+        end_job(service, job, &stopping_error);
     }
     OsThread *thread = service->thread;
     service->thread = NULL;
@@ -210,6 +202,7 @@ void service_destroy(Service *service)
     if (!service)
         return;
     service_shutdown(service);
+    seats_destroy(&service->seats);
     Arena mem = service->mem;
     arena_destroy(&mem);
 }
@@ -219,64 +212,74 @@ void service_destroy(Service *service)
 ServiceLoad service_load(Service *service)
 {
     mutex_lock(&service->lock);
-    ServiceLoad load = { service->running != NULL, service->waiting };
+    ServiceLoad load = service->seated;
+    load.waiting += service->queued;
     mutex_unlock(&service->lock);
     return load;
 }
 
 /* Under the lock. */
-static bool enqueue(Service *service, Job *job, Refusal *refusal)
+static bool enqueue(Service *service, Job **jobs, size_t count, Refusal *refusal)
 {
     if (service->stopping)
         return refuse(refusal, REFUSAL_BUSY, NULL, "%s", stopping_error.text);
-    if (service->waiting + (service->running != NULL) >= service->options.max_jobs)
+    if (service->queued + service->seated.running + service->seated.waiting + count >
+        service->options.max_jobs)
         return refuse(refusal, REFUSAL_BUSY, NULL, "the queue is full, at %zu requests",
                       service->options.max_jobs);
+    Recorder *recorder = service->options.recorder;
+    if (recorder && jobs[0]->record.setup.len &&
+        !recorder_expect(recorder, jobs, count, &refusal->error))
+        return refuse(refusal, REFUSAL_UNRECORDED, NULL, "%s", refusal->error.text);
     Job **link = &service->queue;
     while (*link)
-        link = &(*link)->next;
-    *link = job;
-    job->service = service;
-    service->waiting++;
+        link = &(*link)->ticket.next;
+    for (size_t i = 0; i < count; link = &jobs[i++]->ticket.next) {
+        *link = jobs[i];
+        jobs[i]->ticket.service = service;
+        jobs[i]->ticket.queued_ns = os_monotonic_ns();
+    }
+    service->queued += count;
     return true;
 }
 
-bool service_check(const Service *service, const Request *request, Refusal *refusal)
+bool service_check(const Service *service, const Request *request, size_t *prompt_tokens,
+                   Refusal *refusal)
 {
-    Arena mem = { 0 };
-    Tokens prompt;
-    bool ok = prepare_request(&service->target, request, &mem, &prompt, refusal);
-    arena_destroy(&mem);
-    return ok;
+    return job_check(&service->target, request, prompt_tokens, refusal);
+}
+
+bool service_submit_choices(Service *service, const Request *request, size_t count, Job **jobs,
+                            Refusal *refusal)
+{
+    if (!job_create(&service->target, request, count, jobs, refusal))
+        return false;
+    mutex_lock(&service->lock);
+    bool queued = enqueue(service, jobs, count, refusal);
+    mutex_unlock(&service->lock);
+    for (size_t i = 0; i < count && !queued; i++)
+        job_destroy(jobs[i]);
+    condition_broadcast(&service->changed);
+    return queued;
 }
 
 Job *service_submit(Service *service, const Request *request, Refusal *refusal)
 {
-    Job *job = job_create(&service->target, request, refusal);
-    if (!job)
-        return NULL;
-    mutex_lock(&service->lock);
-    bool queued = enqueue(service, job, refusal);
-    mutex_unlock(&service->lock);
-    if (!queued) {
-        job_destroy(job);
-        return NULL;
-    }
-    condition_broadcast(&service->changed);
-    return job;
+    Job *job;
+    return service_submit_choices(service, request, 1, &job, refusal) ? job : NULL;
 }
 
 /* Returns whether the job has ended. If it has not and was released, it is no longer ours. */
 static bool interrupt(Job *job, bool release)
 {
-    Service *service = job->service;
+    Service *service = job->ticket.service;
     mutex_lock(&service->lock);
-    job->cancelled = true;
-    job->released = release;
-    bool ended = job != service->running;
+    job->ticket.cancelled = true;
+    job->ticket.released = release;
+    bool ended = !job->ticket.seated;
     if (ended && !atomic_load(&job->ended)) {
-        remove_waiting(service, job);
-        job_end(job, NULL);
+        remove_queued(service, job);
+        end_job(service, job, NULL);
     }
     mutex_unlock(&service->lock);
     return ended;
@@ -285,7 +288,7 @@ static bool interrupt(Job *job, bool release)
 void job_cancel(Job *job)
 {
     if (interrupt(job, false))
-        wake(job->service);
+        wake(job->ticket.service);
 }
 
 void job_release(Job *job)

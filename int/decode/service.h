@@ -9,6 +9,7 @@
 
 typedef struct Service Service;
 typedef struct Job Job;
+typedef struct Recorder Recorder;
 
 typedef struct {
     const TextModel *model; /* outlives the service, which alone may run its instance */
@@ -17,9 +18,18 @@ typedef struct {
      * service. May be NULL. */
     void (*wake)(void *context);
     void *wake_context;
+    /* Takes each job that has a Request.receipt, before its last event. If this is NULL, call
+     * receipt_write after that event. */
+    Recorder *recorder;
 } ServiceOptions;
 
+/* For InstanceOptions.own_bytes: what the tokenizer, the template and a service take. */
+uint64_t service_bytes(const Gguf *file, size_t sequences, size_t threads);
+
 MUST_USE bool service_start(const ServiceOptions *options, Service **out, Error *err);
+
+/* While it is held, an idle service leaves jobs in its queue, so that they then start together. */
+void service_hold(Service *service, bool held);
 
 /* Ends every unfinished job with EVENT_ERROR and refuses new ones. It waits for one forward pass
  * at most. Jobs can still be polled. May be called twice. */
@@ -29,8 +39,14 @@ void service_destroy(Service *service);
 
 typedef struct {
     size_t running, waiting;
+    size_t pages, pages_in_use, pages_cached; /* all; held by running jobs; kept only for reuse */
+    /* Totals since the start. */
+    uint64_t steps, prompt_tokens, cached_tokens, generated_tokens;
+    uint64_t drafted_tokens, accepted_tokens, preemptions, failed_steps;
+    ExpertTraffic experts;
 } ServiceLoad;
 
+/* Never waits for the model. */
 ServiceLoad service_load(Service *service);
 
 /* Renders, tokenizes and checks the request on the caller's thread, then queues it. A chat that
@@ -38,11 +54,30 @@ ServiceLoad service_load(Service *service);
  * job with room for all of its output, so that a reader who stalls holds up nobody. */
 MUST_USE Job *service_submit(Service *service, const Request *request, Refusal *refusal);
 
-/* The checks of service_submit alone: nothing is queued. */
-MUST_USE bool service_check(const Service *service, const Request *request, Refusal *refusal);
+/* The same for `count` choices, numbered from request->choice, which share the prompt's work.
+ * All are queued, or none. */
+MUST_USE bool service_submit_choices(Service *service, const Request *request, size_t count,
+                                     Job **jobs, Refusal *refusal);
+
+/* The checks of service_submit alone: nothing is queued. *prompt_tokens, unless NULL, is set on
+ * success and for REFUSAL_CONTEXT_LENGTH. */
+MUST_USE bool service_check(const Service *service, const Request *request, size_t *prompt_tokens,
+                            Refusal *refusal);
 
 /* The prompt's ids. */
 Tokens job_prompt(const Job *job);
+/* With Request.score_prompt, one for each of them, or else NULL. The first has only its id. They
+ * are filled in by the time of the first event, unless that ends a cancelled or failed job. */
+const OutputToken *job_prompt_scores(const Job *job);
+/* What the events taken so far add up to. It lasts until the next job_poll, and its texts until
+ * job_release. */
+Parts job_parts(const Job *job);
+
+/* After the EVENT_DONE of an encoder's job that was not cancelled. It has no other event. */
+const Encoded *job_encoded(const Job *job);
+
+/* After EVENT_DONE: the JSON text, if the recorder was asked to keep it; otherwise empty. */
+Str job_receipt(const Job *job);
 
 /* Takes the next event, or returns false at once if there is none yet or the last was taken. */
 MUST_USE bool job_poll(Job *job, JobEvent *event);

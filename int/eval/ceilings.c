@@ -86,9 +86,8 @@ static void try_pattern(Probe *probe, ReadPattern pattern, Ceilings *best)
     }
 }
 
-static size_t chunks_with_room(uint64_t used)
+static size_t chunks_with_room(uint64_t used, uint64_t limit)
 {
-    uint64_t limit = os_memory_limit();
     return MIN((limit - MIN(used, limit)) / 2 / CHUNK_BYTES, (uint64_t)MOST_CHUNKS);
 }
 
@@ -98,15 +97,17 @@ static bool fail_for_room(Error *err)
                 round_up((size_t)2 * LEAST_CHUNKS * CHUNK_BYTES, MIB) / MIB);
 }
 
-bool ceilings_check_room(uint64_t more_bytes, Error *err)
+bool ceilings_check_room(uint64_t more_bytes, uint64_t allowed, Error *err)
 {
-    return chunks_with_room(os_peak_memory() + more_bytes) >= LEAST_CHUNKS || fail_for_room(err);
+    return chunks_with_room(os_peak_memory() + more_bytes, allowed) >= LEAST_CHUNKS ||
+           fail_for_room(err);
 }
 
-bool ceilings_measure(const Kernels *kernels, Pool *pool, Ceilings *out, Error *err)
+bool ceilings_measure(const Kernels *kernels, Pool *pool, uint64_t allowed, Ceilings *out,
+                      Error *err)
 {
     Probe probe = { .kernels = kernels, .pool = pool };
-    probe.chunks = MAX(chunks_with_room(os_peak_memory()), (size_t)LEAST_CHUNKS);
+    probe.chunks = MAX(chunks_with_room(os_peak_memory(), allowed), (size_t)LEAST_CHUNKS);
     size_t bytes = probe.chunks * CHUNK_BYTES;
     probe.buffer = os_reserve(bytes + MAX_READ_AHEAD);
     if (!probe.buffer)

@@ -11,11 +11,12 @@ typedef struct {
     uint64_t buffer_bytes;
 } Ceilings;
 
-/* Whether the probe will fit once the process has grown by more_bytes. */
-MUST_USE bool ceilings_check_room(uint64_t more_bytes, Error *err);
+/* Whether the probe will fit in `allowed` bytes once the process has grown by more_bytes. */
+MUST_USE bool ceilings_check_room(uint64_t more_bytes, uint64_t allowed, Error *err);
 
 /* Takes under a second and, meanwhile, up to 1 GiB: read os_peak_memory() first. */
-MUST_USE bool ceilings_measure(const Kernels *kernels, Pool *pool, Ceilings *out, Error *err);
+MUST_USE bool ceilings_measure(const Kernels *kernels, Pool *pool, uint64_t allowed, Ceilings *out,
+                               Error *err);
 
 /* The least nanoseconds that the work can take: its reads or its multiply-adds, if slower. */
 uint64_t ceilings_least_ns(const Ceilings *ceilings, uint64_t bytes, uint64_t multiply_adds);

@@ -6,8 +6,6 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ids and logits are copied as they lie");
 _Static_assert((int)STATISTIC_BITS == (int)LOG_TOTAL_BITS, "losses are reported as computed");
 
-enum { SLICE_ROWS = 128 }; /* rows whose logits are held at once */
-
 static bool read_base(BaseFile *base, uint64_t size, Arena *mem, Error *err)
 {
     const char *path = base->file.path;
@@ -102,11 +100,13 @@ static bool run_span(Scorer *scorer, const int32_t *chunk, size_t begin, size_t 
 {
     const OsFile *save = scorer->task->save;
     KvSequence *sequence = instance_sequence(scorer->instance, 0);
-    for (size_t at = begin; at < end; at += SLICE_ROWS) {
-        size_t count = MIN(end - at, (size_t)SLICE_ROWS);
+    for (size_t at = begin; at < end; at += PERPLEXITY_SLICE_ROWS) {
+        size_t count = MIN(end - at, (size_t)PERPLEXITY_SLICE_ROWS);
         size_t wanted = scored || save ? count : 0;
         feed_tokens(scorer->instance, sequence, chunk + at, count, scorer->logits, wanted,
                     scorer->rows);
+        if (instance_failure(scorer->instance))
+            return fail(err, "%s", instance_failure(scorer->instance)->text);
         if (save &&
             !os_file_write(*save, scorer->logits, count * scorer->vocab * sizeof(int32_t), err))
             return false;
@@ -166,10 +166,11 @@ bool perplexity_measure(Instance *instance, const PerplexityTask *task, Arena *m
     Scorer scorer = { .instance = instance, .task = task, .vocab = vocab };
     scorer.exp = ARENA_NEW(mem, ExpTable);
     scorer.tokens = ARENA_ARRAY(mem, int32_t, token_count);
-    scorer.rows = ARENA_ARRAY(mem, Row, SLICE_ROWS);
+    scorer.rows = ARENA_ARRAY(mem, Row, PERPLEXITY_SLICE_ROWS);
     scorer.scores = ARENA_ARRAY(mem, Score, score_count);
-    scorer.logits = ARENA_ARRAY(mem, int32_t, SLICE_ROWS * vocab);
-    scorer.base_rows = arena_array(mem, SLICE_ROWS, task->base ? task->base->layout.row_bytes : 0);
+    scorer.logits = ARENA_ARRAY(mem, int32_t, PERPLEXITY_SLICE_ROWS * vocab);
+    scorer.base_rows =
+        arena_array(mem, PERPLEXITY_SLICE_ROWS, task->base ? task->base->layout.row_bytes : 0);
     int64_t *column = ARENA_ARRAY(mem, int64_t, score_count);
     if (!scorer.exp || !scorer.tokens || !scorer.rows || !scorer.scores || !scorer.logits ||
         !scorer.base_rows || !column)

@@ -7,6 +7,8 @@
 #include "int/eval/statistics.h"
 #include "rt/platform.h"
 
+enum { PERPLEXITY_SLICE_ROWS = 128 }; /* rows whose logits are held at once */
+
 typedef struct {
     OsFile file;
     BaseLayout layout;

@@ -37,14 +37,14 @@ static int64_t bias_energy(const Value *bias, size_t first, size_t second, int64
 static int8_t pair_balance(const Model *model, const Layer *layer, size_t kv_head, size_t pair)
 {
     size_t size = model->spec.head_size, group = layer->spec.heads / layer->spec.kv_heads;
-    size_t first = model->rope.order[pair], second = model->rope.order[size / 2 + pair];
+    size_t first = layer->rope->order[pair], second = layer->rope->order[size / 2 + pair];
     int64_t key, query = 0;
     ASSERT(group >= 1);
     if (model->spec.architecture->head_norms) {
         key = gain_energy(&layer->key_norm, first, second);
         query = gain_energy(&layer->query_norm, first, second);
     } else {
-        uint64_t moved_q16 = model->rope.frequency[pair] >> (MOVING_FREQUENCY_BITS - 16);
+        uint64_t moved_q16 = layer->rope->frequency[pair] >> (MOVING_FREQUENCY_BITS - 16);
         key = bias_energy(layer->key.bias, kv_head * size + first, kv_head * size + second,
                           (int64_t)MIN(moved_q16, 1 << 16));
         for (size_t head = kv_head * group; head < (kv_head + 1) * group; head++)
@@ -55,9 +55,9 @@ static int8_t pair_balance(const Model *model, const Layer *layer, size_t kv_hea
     return (int8_t)rescale(bit_length((uint64_t)key) - bit_length((uint64_t)query), 2, MAX_BALANCE);
 }
 
-static const Value *key_offset(Tensors *t, const Value *bias)
+static const Value *key_offset(Tensors *t, const Layer *layer, const Value *bias)
 {
-    const Rope *rope = &t->model->rope;
+    const Rope *rope = layer->rope;
     size_t size = t->model->spec.head_size;
     Value *offset = tensors_alloc(t, size, sizeof *offset);
     for (size_t i = 0; offset && i < size; i++)
@@ -81,9 +81,10 @@ void condition_heads(Tensors *t, Layer *layer)
             balance[pair] = pair_balance(model, layer, head, pair);
             balance[pairs + pair] = (int8_t)-balance[pair];
         }
-        bool has_offset = layer->key.bias && !head_norms;
+        /* An offset moves all of a query's scores alike, but not its sink. */
+        bool has_offset = layer->key.bias && !head_norms && !layer->sinks_q19;
         layer->conditioning[head] = (HeadConditioning){
-            .key_offset = has_offset ? key_offset(t, layer->key.bias + head * size) : NULL,
+            .key_offset = has_offset ? key_offset(t, layer, layer->key.bias + head * size) : NULL,
             .query_balance = balance,
             .key_balance = balance + pairs,
         };

@@ -1,6 +1,9 @@
 #include "int/model/instance.h"
 
-#include "int/cache/kv_cache.h"
+#include "int/model/adapt.h"
+#include "int/model/budget.h"
+#include "int/model/encoder.h"
+#include "int/model/expert_cache.h"
 #include "int/model/forward.h"
 #include "int/model/load.h"
 #include "int/model/profile.h"
@@ -9,84 +12,28 @@
 
 enum {
     DEFAULT_BATCH = 128,
-    DEFAULT_CONTEXT = 8192,
-    /* A default context is halved until the model fits, but no further than this. */
-    LEAST_DEFAULT_CONTEXT = 512,
     MAX_SEQUENCES = 4096,
-    SMALL_TENSOR_BYTES = 256 << 20, /* address space for the plan */
+    SMALL_TENSOR_BYTES = 1 << 30, /* address space for the plan */
 };
 
 struct Instance {
     Arena small, matrices, scratch; /* the instance itself is in `small` */
     const Gguf *gguf;
     InstanceInfo info;
+    const Kernels *kernels;
     Model *model;
-    Pool *pool;
+    Pool *pool, *own_pool;
     KvCache cache;
     Pass pass;
+    PassageEncoder *encoder; /* NULL unless the model pools */
 };
-
-static bool check_context(const ModelSpec *spec, size_t context, Error *err)
-{
-    if (context > MAX_POSITIONS)
-        return fail(err, "a context of %zu tokens is over the limit of %d", context, MAX_POSITIONS);
-    if (spec->architecture->positions == POSITIONS_LEARNED && context > spec->trained_context)
-        return fail(err,
-                    "a context of %zu tokens is more than the %zu positions that the model has",
-                    context, spec->trained_context);
-    if (spec->window && context > spec->window)
-        return fail(err,
-                    "a context of %zu tokens is longer than the model's sliding window of %zu, "
-                    "which is not supported",
-                    context, spec->window);
-    return true;
-}
-
-static PassLimits pass_limits(const InstanceInfo *info)
-{
-    return (PassLimits){ info->batch, info->context, info->threads };
-}
-
-static uint64_t plan_bytes(Instance *instance)
-{
-    InstanceInfo *info = &instance->info;
-    info->weight_bytes = instance->model->matrix_bytes + instance->small.used;
-    info->cache_bytes = kv_cache_bytes(instance->model->page_bytes, info->context, info->sequences);
-    info->scratch_bytes = pass_bytes(instance->model, pass_limits(info));
-    return info->weight_bytes + info->cache_bytes + info->scratch_bytes;
-}
-
-static unsigned long long whole_mib(uint64_t bytes)
-{
-    return (bytes + MIB - 1) / MIB;
-}
-
-static bool plan_memory(Instance *instance, const InstanceOptions *options, Error *err)
-{
-    const ModelSpec *spec = &instance->model->spec;
-    InstanceInfo *info = &instance->info;
-    size_t longest =
-        spec->window ? MIN(spec->window, spec->trained_context) : spec->trained_context;
-    info->context = options->context ? options->context : MIN(longest, (size_t)DEFAULT_CONTEXT);
-    if (!check_context(spec, info->context, err))
-        return false;
-    uint64_t allowed = options->memory ? options->memory : os_memory_limit();
-    while (!options->context && info->context / 2 >= LEAST_DEFAULT_CONTEXT &&
-           plan_bytes(instance) > allowed)
-        info->context /= 2;
-    uint64_t needed = plan_bytes(instance);
-    if (needed > allowed)
-        return fail(err,
-                    "the model needs %llu MiB (weights %llu, cache for %zu tokens %llu, scratch "
-                    "%llu), but %llu MiB are allowed",
-                    whole_mib(needed), whole_mib(info->weight_bytes), info->context,
-                    whole_mib(info->cache_bytes), whole_mib(info->scratch_bytes),
-                    (unsigned long long)(allowed / MIB));
-    return true;
-}
 
 static bool load_matrices(Instance *instance, Error *err)
 {
+    uint64_t streamed = instance->info.expert_cache_bytes;
+    if (streamed && !expert_cache_open(instance->model, instance->pool, streamed,
+                                       &instance->pass.expert_cache, err))
+        return false;
     size_t bytes = instance->model->matrix_bytes;
     if (!arena_create(&instance->matrices, bytes + ARENA_BLOCK_OVERHEAD, err))
         return false;
@@ -96,50 +43,85 @@ static bool load_matrices(Instance *instance, Error *err)
     return model_load(instance->model, instance->gguf, instance->pool, memory, err);
 }
 
-static bool start(Instance *instance, const InstanceOptions *options, Error *err)
+static bool plan(Instance *instance, const InstanceOptions *options, Error *err)
 {
-    const Kernels *kernels;
-    if (!kernels_select(options->kernels, &kernels, err) ||
-        (kernels != &kernels_scalar && !kernels_self_test(kernels, err)) ||
-        !model_plan(instance->gguf, &instance->small, &instance->model, err))
+    if (!kernels_select(options->kernels, &instance->kernels, err) ||
+        !model_plan(instance->gguf, options->modes, &instance->small, &instance->model, err) ||
+        (options->adapters &&
+         !model_adapt(instance->model, instance->gguf, options->adapters, &instance->small, err)))
         return false;
     const Model *model = instance->model;
     InstanceInfo *info = &instance->info;
     *info = (InstanceInfo){
         .architecture = model->spec.architecture->name,
-        .kernels = kernels->name,
+        .kernels = instance->kernels->name,
         .vocabulary = model->vocabulary,
+        .layers = model->spec.layer_count,
+        .experts = model->spec.experts,
         .trained_context = model->spec.trained_context,
         .batch = options->batch ? options->batch : MAX(options->sequences, (size_t)DEFAULT_BATCH),
-        .threads = options->threads,
-        .sequences = MAX(options->sequences, 1),
+        .threads = options->pool ? pool_threads(options->pool) : options->threads,
+        .sequences = model->spec.pooling ? PASSAGES_PER_PASS : MAX(options->sequences, 1),
+        .pooling = model->spec.pooling,
+        .width = model->spec.width,
+        .bidirectional = model->spec.architecture->bidirectional,
         .parameters = model->parameters,
     };
     ASSERT(info->sequences <= MAX_SEQUENCES && info->batch <= MAX_POSITIONS);
-    if (!plan_memory(instance, options, err))
-        return false;
-    instance->pool = pool_create(info->threads);
-    if (!instance->pool)
-        return fail(err, "the system would not start %zu threads", info->threads);
-    if (!kv_cache_create(&instance->cache, model->page_bytes, info->context, info->sequences,
-                         err) ||
-        !arena_create(&instance->scratch, info->scratch_bytes, err))
-        return false;
-    pass_create(&instance->pass, model, kernels, instance->pool, pass_limits(info),
-                &instance->scratch);
-    return load_matrices(instance, err);
+    return budget_fit(model, instance->small.used, options, info, err);
 }
 
-bool instance_open(const Gguf *gguf, const InstanceOptions *options, Instance **out, Error *err)
+static bool start(Instance *instance, const InstanceOptions *options, Error *err)
+{
+    const InstanceInfo *info = &instance->info;
+    if (instance->kernels != &kernels_scalar && !kernels_self_test(instance->kernels, err))
+        return false;
+    instance->own_pool = options->pool ? NULL : pool_create(info->threads);
+    instance->pool = options->pool ? options->pool : instance->own_pool;
+    if (!instance->pool)
+        return fail(err, "the system would not start %zu threads", info->threads);
+    KvShape shape = budget_cache_shape(instance->model, info);
+    shape.poison = options->poison;
+    if (!kv_cache_create(&instance->cache, shape, err) ||
+        !arena_create(&instance->scratch, info->scratch_bytes, err))
+        return false;
+    pass_create(&instance->pass, instance->model, instance->kernels, instance->pool,
+                budget_pass_limits(info), &instance->scratch);
+    if (info->pooling)
+        instance->encoder = encoder_create(&instance->pass, &instance->cache,
+                                           budget_pass_limits(info), &instance->scratch);
+    bool ok = load_matrices(instance, err);
+    for (size_t i = 0; ok && options->adapters && i < options->adapters->count; i++)
+        ok = adapter_check_unchanged(&options->adapters->items[i], err);
+    return ok;
+}
+
+/* NULL on failure. */
+static Instance *create(const Gguf *gguf, Error *err)
 {
     Arena small;
     if (!arena_create(&small, SMALL_TENSOR_BYTES, err))
-        return false;
+        return NULL;
     Instance *instance = ARENA_NEW(&small, Instance);
     ASSERT(instance);
     instance->small = small;
     instance->gguf = gguf;
-    if (!start(instance, options, err)) {
+    return instance;
+}
+
+bool instance_plan(const Gguf *gguf, const InstanceOptions *options, InstanceInfo *out, Error *err)
+{
+    Instance *instance = create(gguf, err);
+    bool ok = instance && plan(instance, options, err);
+    *out = instance ? instance->info : (InstanceInfo){ 0 };
+    instance_close(instance);
+    return ok;
+}
+
+bool instance_open(const Gguf *gguf, const InstanceOptions *options, Instance **out, Error *err)
+{
+    Instance *instance = create(gguf, err);
+    if (!instance || !plan(instance, options, err) || !start(instance, options, err)) {
         instance_close(instance);
         return false;
     }
@@ -151,7 +133,8 @@ void instance_close(Instance *instance)
 {
     if (!instance)
         return;
-    pool_destroy(instance->pool);
+    pool_destroy(instance->own_pool);
+    expert_cache_close(instance->pass.expert_cache);
     kv_cache_destroy(&instance->cache);
     arena_destroy(&instance->scratch);
     arena_destroy(&instance->matrices);
@@ -181,6 +164,16 @@ void instance_profile(Instance *instance, Profile *profile)
         profile->since = os_monotonic_ns();
 }
 
+void instance_observe(Instance *instance, const Observer *observer)
+{
+    instance->pass.observer = observer;
+}
+
+KvCache *instance_cache(Instance *instance)
+{
+    return &instance->cache;
+}
+
 KvSequence *instance_sequence(Instance *instance, size_t index)
 {
     ASSERT(index < instance->info.sequences);
@@ -197,13 +190,40 @@ void instance_truncate(Instance *instance, KvSequence *sequence, size_t length)
     kv_truncate(&instance->cache, sequence, length);
 }
 
+size_t instance_encode(Instance *instance, Passage *const *passages, size_t count)
+{
+    return encoder_run(instance->encoder, passages, count);
+}
+
 void instance_forward(Instance *instance, const Row *rows, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        ASSERT(rows[i].position == rows[i].sequence->length);
-        ASSERT((size_t)rows[i].token < instance->info.vocabulary);
-        kv_append(&instance->cache, rows[i].sequence);
+    ASSERT(!instance->encoder);
+    for (size_t taken; count; rows += taken, count -= taken) {
+        taken = MIN(count, instance->info.batch);
+        for (size_t i = 0; i < taken; i++) {
+            ASSERT(rows[i].position == rows[i].sequence->length);
+            ASSERT((size_t)rows[i].token < instance->info.vocabulary);
+            kv_append(&instance->cache, rows[i].sequence, rows[i].guess);
+        }
+        forward(&instance->pass, rows, taken);
+        for (size_t i = 0; i < taken; i++)
+            kv_passed(&instance->cache, rows[i].sequence);
     }
-    for (size_t done = 0; done < count; done += instance->info.batch)
-        forward(&instance->pass, rows + done, MIN(count - done, instance->info.batch));
+}
+
+const Error *instance_failure(const Instance *instance)
+{
+    const ExpertCache *cache = instance->pass.expert_cache;
+    return cache ? expert_cache_failure(cache) : NULL;
+}
+
+void instance_retry(Instance *instance)
+{
+    expert_cache_retry(instance->pass.expert_cache);
+}
+
+ExpertTraffic instance_traffic(const Instance *instance)
+{
+    const ExpertCache *cache = instance->pass.expert_cache;
+    return cache ? expert_cache_traffic(cache) : (ExpertTraffic){ 0 };
 }

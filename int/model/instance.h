@@ -3,7 +3,9 @@
 #ifndef INT_MODEL_INSTANCE_H
 #define INT_MODEL_INSTANCE_H
 
-#include "gguf/gguf.h"
+#include "int/model/adapters.h"
+#include "int/model/modes.h"
+#include "int/model/passage.h"
 #include "rt/pool.h"
 
 /* Logits are int32 natural logarithms with this many fraction bits, within -INT32_MAX..INT32_MAX.
@@ -11,30 +13,63 @@
 enum { LOGIT_FRACTION_BITS = 16 };
 
 typedef struct Instance Instance;
+typedef struct KvCache KvCache;
 typedef struct KvSequence KvSequence;
 typedef struct Profile Profile;
+typedef struct Observer Observer;
+
+#define CACHE_FOR_ALL   ((size_t)0) /* room for every sequence's whole context */
+#define CACHE_BY_MEMORY SIZE_MAX    /* one context, and a few more if memory is ample */
 
 typedef struct {
-    size_t threads;      /* at least 1 */
-    size_t context;      /* positions per sequence; 0 picks the trained length, within bounds */
-    size_t batch;        /* rows per pass; 0 picks a default */
-    size_t sequences;    /* 0 means 1 */
-    const char *kernels; /* NULL for the best that the CPU has */
-    uint64_t memory;     /* bytes allowed; 0 for the machine's limit */
+    size_t threads;        /* at least 1 */
+    size_t context;        /* positions per sequence; 0 picks the trained length, within bounds */
+    size_t batch;          /* rows per pass; 0 picks a default */
+    size_t sequences;      /* 0 means 1 */
+    const char *kernels;   /* NULL for the best that the CPU has */
+    size_t cache_tokens;   /* for all sequences: CACHE_FOR_ALL, CACHE_BY_MEMORY or a count */
+    bool poison;           /* as in KvShape */
+    Pool *pool;            /* to borrow in place of starting threads; may be NULL */
+    uint64_t memory;       /* bytes allowed; 0 for the machine's limit */
+    uint64_t own_bytes;    /* that the caller needs beside it, which count as scratch */
+    uint64_t expert_cache; /* the most bytes for routed experts; 0 for all that memory allows */
+    bool never_stream;     /* refuse the model unless all of its experts fit */
+    bool context_is_cap;   /* an encoder gets no more than its trained length */
+    const Adapters *adapters; /* with their files, which only loading reads; may be NULL */
+    ModelModes modes;
 } InstanceOptions;
 
 typedef struct {
     const char *architecture, *kernels;
     size_t vocabulary; /* logits per row, padding included */
-    size_t context, trained_context;
-    size_t batch, threads, sequences;
+    size_t layers, experts, context, trained_context;
+    Pooling pooling;
+    size_t width;
+    bool bidirectional;
+    bool short_of_memory; /* the default context was halved to fit */
+    size_t batch, threads, sequences, cache_tokens;
     uint64_t parameters;
-    uint64_t weight_bytes, cache_bytes, scratch_bytes;
+    uint64_t weight_bytes, cache_bytes, scratch_bytes; /* in memory */
+    /* Routed experts: all of them; their cache, in weight_bytes, or 0 if they do not stream; and
+     * the least cache that would work. */
+    uint64_t expert_bytes, expert_cache_bytes, least_expert_cache_bytes;
+    /* What decoding one token reads: weights, the experts among those, and a full context's KV. */
+    uint64_t token_weight_bytes, token_expert_bytes, token_cache_bytes;
+    uint64_t allowed_bytes, spare_bytes; /* the latter are left free by streamed experts */
+    bool too_large;                      /* set with a failure: the sizes are the least there are */
 } InstanceInfo;
 
+static inline uint64_t instance_bytes(const InstanceInfo *info)
+{
+    return info->weight_bytes + info->cache_bytes + info->scratch_bytes;
+}
+
 /* Refuses, by name, any file that it cannot run exactly as written. The file must outlive the
- * instance, though only loading reads it. Loading fails early once os_stop_requested(). */
+ * instance. Loading fails early once os_stop_requested(). */
 MUST_USE bool instance_open(const Gguf *gguf, const InstanceOptions *options, Instance **out,
+                            Error *err);
+/* What instance_open would come to, without loading. *out is set on failure too, for too_large. */
+MUST_USE bool instance_plan(const Gguf *gguf, const InstanceOptions *options, InstanceInfo *out,
                             Error *err);
 /* Accepts NULL. */
 void instance_close(Instance *instance);
@@ -46,11 +81,16 @@ Pool *instance_pool(Instance *instance);
 /* From now on, passes add their steps to the profile. NULL ends that. */
 void instance_profile(Instance *instance, Profile *profile);
 
+/* From now on, passes show it their results. NULL ends that. */
+void instance_observe(Instance *instance, const Observer *observer);
+
+KvCache *instance_cache(Instance *instance);
 /* index < info->sequences. Each starts empty. */
 KvSequence *instance_sequence(Instance *instance, size_t index);
 /* Positions that the sequence has cached. */
 size_t instance_length(const KvSequence *sequence);
-/* Forgets every position from `length` on; at most the present length. */
+/* Forgets every position from `length` on; at most the present length. If not all of those are
+ * guesses, a model with windows or recurrent layers may have to forget the others too. */
 void instance_truncate(Instance *instance, KvSequence *sequence, size_t length);
 
 typedef struct {
@@ -58,10 +98,29 @@ typedef struct {
     uint32_t position; /* under info->context, and the sequence's length after the earlier rows */
     int32_t token;     /* under info->vocabulary */
     int32_t *logits;   /* room for info->vocabulary scores of the next token, or NULL */
+    bool guess;        /* it may be taken back, until a later row is not a guess */
 } Row;
 
 /* Appends each row to its sequence. Any number of rows, from any mix of sequences: a row's logits
- * depend only on the tokens of its sequence up to it. Allocates nothing and cannot fail. */
+ * depend only on the tokens of its sequence up to it. Allocates nothing: unless the cache has
+ * room for all, the caller has reserved the positions. Check instance_failure afterwards. */
 void instance_forward(Instance *instance, const Row *rows, size_t count);
+
+/* NULL, unless streamed experts could not be read. Then the results of that pass and of all later
+ * ones are worthless, in the cache too, until the caller empties it and calls instance_retry. */
+const Error *instance_failure(const Instance *instance);
+void instance_retry(Instance *instance);
+
+/* Bytes of streamed experts that passes have needed, and of those the ones that were read. */
+typedef struct {
+    uint64_t used_bytes, read_bytes;
+} ExpertTraffic;
+
+ExpertTraffic instance_traffic(const Instance *instance);
+
+/* For an encoder, in place of instance_forward: runs one pass, with as many passages from the front
+ * of the list as fit, and returns how many now have their output. That depends on nothing but the
+ * passage. One that is left partly done is either first in the next call, or never comes again. */
+size_t instance_encode(Instance *instance, Passage *const *passages, size_t count);
 
 #endif

@@ -1,5 +1,6 @@
 #include "int/model/linear.h"
 
+#include "int/model/low_rank.h"
 #include "rt/ranges.h"
 
 /* Results go to lines that another core may hold, so they are asked for this many rows early. */
@@ -46,9 +47,13 @@ typedef struct {
     size_t column, count;
 } Span;
 
-static size_t strip_count(const Linear *linear)
+void scale_values(const Kernels *kernels, Value *x, size_t count, Value factor)
 {
-    return (linear->matrix.rows + STRIP_ROWS - 1) / STRIP_ROWS;
+    StripValues factors;
+    for (size_t i = 0; i < STRIP_ROWS; i++)
+        factors.row[i] = factor;
+    for (size_t at = 0; at < count; at += STRIP_ROWS)
+        kernels->multiply(x + at, factors.row, MIN(count - at, (size_t)STRIP_ROWS));
 }
 
 static void prefetch_destination(const ProductJob *job, size_t row, Span span)
@@ -78,21 +83,26 @@ static void deliver(const ProductJob *job, size_t row, Span span, const Value *r
 }
 
 static void strip_product(const Pass *pass, const Linear *linear, size_t strip, size_t count,
-                          StripValues *results)
+                          StripValues *results, size_t worker)
 {
     pass->kernels->product(&linear->matrix, strip, &pass->operand, results);
     for (size_t row = 0; linear->bias && row < pass->count; row++)
         pass->kernels->add(results[row].row, linear->bias + strip * STRIP_ROWS, count);
+    if (linear->changes)
+        low_rank_add(pass, linear->changes, strip, count, results, worker);
+    for (size_t row = 0; linear->scale && row < pass->count; row++)
+        scale_values(pass->kernels, results[row].row, count, linear->scale);
 }
 
 /* Strips are numbered through all of the job's matrices. */
-static void run_strip(const ProductJob *job, size_t strip, StripValues *results)
+static void run_strip(const ProductJob *job, size_t strip, size_t worker)
 {
     const Pass *pass = job->pass;
+    StripValues *results = pass->workers[worker].strips;
     const Linear *const *linear = job->linears;
     size_t column = 0;
-    for (; strip >= strip_count(*linear); linear++) {
-        strip -= strip_count(*linear);
+    for (; strip >= matrix_strips(&(*linear)->matrix); linear++) {
+        strip -= matrix_strips(&(*linear)->matrix);
         column += (*linear)->matrix.rows;
     }
     size_t first = strip * STRIP_ROWS;
@@ -102,9 +112,9 @@ static void run_strip(const ProductJob *job, size_t strip, StripValues *results)
 
     bool activated = job->destination == INTO_HIDDEN, gated = activated && job->count == 2;
     StripValues *factors = results + pass->count;
-    strip_product(pass, linear[0], strip, span.count, results);
+    strip_product(pass, linear[0], strip, span.count, results, worker);
     if (gated)
-        strip_product(pass, linear[1], strip, span.count, factors);
+        strip_product(pass, linear[1], strip, span.count, factors, worker);
     for (size_t row = 0; row < pass->count; row++) {
         prefetch_destination(job, row + ROWS_AHEAD, span);
         if (activated)
@@ -120,7 +130,7 @@ static void product_task(void *context, size_t first, size_t end, size_t worker)
 {
     const ProductJob *job = context;
     for (size_t strip = first; strip < end; strip++)
-        run_strip(job, strip, job->pass->workers[worker].strips);
+        run_strip(job, strip, worker);
 }
 
 void linear_apply(Pass *pass, const Linear *const *linears, size_t count, Destination destination)
@@ -130,7 +140,28 @@ void linear_apply(Pass *pass, const Linear *const *linears, size_t count, Destin
     for (size_t i = 0; i < count; i++) {
         ASSERT(linears[i]->matrix.columns == pass->operand.columns);
         if (i == 0 || destination != INTO_HIDDEN)
-            strips += strip_count(linears[i]);
+            strips += matrix_strips(&linears[i]->matrix);
     }
+    low_rank_prepare(pass, linears, count);
     ranges_for(pass->pool, strips, product_task, &job);
+}
+
+static void add_normed_task(void *context, size_t first, size_t end, size_t worker)
+{
+    (void)worker;
+    const InputJob *job = context;
+    const Pass *pass = job->pass;
+    for (size_t row = first; row < end; row++) {
+        Value *x = row_values(job->input, row);
+        pass->kernels->norm(job->norm, x, x);
+        pass->kernels->add(row_values(pass->residual, row), x, job->norm->width);
+    }
+}
+
+void linear_add(Pass *pass, const Linear *linear, const Norm *norm)
+{
+    linear_apply(pass, &linear, 1, norm ? INTO_INNER : INTO_RESIDUAL);
+    if (norm)
+        ranges_for(pass->pool, pass->count, add_normed_task,
+                   &(InputJob){ pass, pass->inner, norm });
 }

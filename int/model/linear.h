@@ -17,4 +17,10 @@ typedef enum {
 
 void linear_apply(Pass *pass, const Linear *const *linears, size_t count, Destination destination);
 
+/* Adds the product to pass->residual, through the norm unless that is NULL. */
+void linear_add(Pass *pass, const Linear *linear, const Norm *norm);
+
+/* The gate's product with a constant. x starts a block of it. */
+void scale_values(const Kernels *kernels, Value *x, size_t count, Value factor);
+
 #endif

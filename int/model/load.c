@@ -1,13 +1,11 @@
 #include "int/model/load.h"
 
+#include "int/model/source.h"
 #include "kernels/pack.h"
 #include "rt/platform.h"
 #include "rt/ranges.h"
 
-enum {
-    READ_BYTES = 128 << 10, /* stays in the second-level cache; a wider panel is read whole */
-    TASK_BYTES = 2 << 20,
-};
+enum { TASK_BYTES = 2 << 20 };
 
 /* A strip. After the last, `source` is NULL. */
 typedef struct {
@@ -22,22 +20,11 @@ typedef struct {
 } LoadTask;
 
 typedef struct {
-    const Gguf *gguf;
     LoadTask *tasks;
     uint8_t *buffers; /* one for each thread */
     size_t buffer_bytes;
     _Atomic size_t some_failure; /* the index of a task that failed, or SIZE_MAX */
 } Load;
-
-static size_t row_bytes(const MatrixSource *source)
-{
-    return gguf_row_bytes(source->tensor->type, source->matrix->columns);
-}
-
-static size_t rows_per_read(const MatrixSource *source)
-{
-    return MAX(READ_BYTES / row_bytes(source) / PANEL_ROWS, 1) * PANEL_ROWS;
-}
 
 static Cursor advance(Cursor at, size_t rows)
 {
@@ -45,21 +32,16 @@ static Cursor advance(Cursor at, size_t rows)
     return at.row < at.source->matrix->rows ? at : (Cursor){ at.source->next, 0 };
 }
 
-static bool pack_rows(const Gguf *gguf, Cursor at, Cursor end, uint8_t *buffer, Error *err)
+static bool pack_rows(Cursor at, Cursor end, uint8_t *buffer, Error *err)
 {
     if (os_stop_requested())
         return fail(err, "stopped while loading");
     while (at.source && (at.source != end.source || at.row < end.row)) {
-        const GgufTensor *tensor = at.source->tensor;
         size_t left = (at.source == end.source ? end.row : at.source->matrix->rows) - at.row;
-        size_t rows = MIN(rows_per_read(at.source), left), stride = row_bytes(at.source);
-        size_t file_row = at.source->first_row + at.row;
-        if (!gguf_read_tensor(gguf, tensor, file_row * stride, rows * stride, buffer, err))
+        size_t rows = MIN(source_rows_per_read(at.source, PANEL_ROWS), left);
+        if (!source_read(at.source, at.row, rows, buffer, err) ||
+            !source_pack(at.source, at.row, rows, buffer, err))
             return false;
-        size_t packed = matrix_pack_rows(at.source->matrix, tensor->type, at.row, rows, buffer);
-        if (packed < rows)
-            return fail(err, "tensor '%s' holds a NaN or an infinity in row %zu", tensor->name,
-                        file_row + packed);
         at = advance(at, rows);
     }
     return true;
@@ -72,7 +54,7 @@ static void load_range(void *context, size_t first, size_t end, size_t worker)
     Load *load = context;
     for (size_t index = first; index < end && index < load->some_failure; index++) {
         LoadTask *task = &load->tasks[index];
-        task->failed = !pack_rows(load->gguf, task->start, task->end,
+        task->failed = !pack_rows(task->start, task->end,
                                   load->buffers + worker * load->buffer_bytes, &task->err);
         if (task->failed)
             load->some_failure = index;
@@ -96,12 +78,12 @@ static size_t list_tasks(const Model *model, LoadTask *tasks)
 
 bool model_load(Model *model, const Gguf *gguf, Pool *pool, uint8_t *memory, Error *err)
 {
-    Load load = { .gguf = gguf, .some_failure = SIZE_MAX };
+    Load load = { .some_failure = SIZE_MAX };
     for (const MatrixSource *source = model->sources; source; source = source->next) {
         matrix_attach(source->matrix, memory);
         memory += matrix_bytes(source->matrix);
-        size_t read_bytes = round_up(rows_per_read(source) * row_bytes(source), CACHE_LINE);
-        load.buffer_bytes = MAX(load.buffer_bytes, read_bytes);
+        size_t read_bytes = source_rows_per_read(source, PANEL_ROWS) * source_row_bytes(source);
+        load.buffer_bytes = MAX(load.buffer_bytes, round_up(read_bytes, CACHE_LINE));
     }
     if (model->tied)
         model->output.matrix = model->tokens;

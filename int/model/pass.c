@@ -1,5 +1,6 @@
 #include "int/model/pass.h"
 
+#include "int/model/delta_plan.h"
 #include "rt/platform.h"
 
 /* Without an arena, only counts. */
@@ -23,31 +24,75 @@ static RowValues carve_rows(Carver *carver, size_t rows, size_t columns)
     return (RowValues){ carve(carver, rows * stride, sizeof(Value)), stride };
 }
 
+static Operand carve_operand(Carver *carver, size_t tokens, size_t groups)
+{
+    Operand operand = { 0 };
+    operand.groups = carve(carver, groups, sizeof(OperandGroup));
+    operand.bytes = carve(carver, groups, sizeof(OperandBytes));
+    operand.lowest_steps = carve(carver, tokens, sizeof(int32_t));
+    return operand;
+}
+
+static void carve_dispatch(Carver *carver, Dispatch *dispatch, const Model *model, size_t rows)
+{
+    const ModelSpec *spec = &model->spec;
+    size_t hidden = 0, per_row = spec->chosen_experts;
+    for (const Layer *layer = model->layers; layer < model->layers + spec->layer_count; layer++) {
+        for (size_t e = 0; e < layer->expert_count; e++)
+            hidden = MAX(hidden, layer->experts[e].up.rows);
+        per_row = MAX(per_row, spec->chosen_experts + (layer->expert_count > spec->experts));
+    }
+    size_t slots = rows * per_row;
+    dispatch->hidden = carve_rows(carver, slots, hidden);
+    dispatch->storage =
+        carve_operand(carver, slots, slots * column_groups(MAX(hidden, spec->width)));
+    dispatch->routes = carve(carver, slots, sizeof(Route));
+    dispatch->slot_of_route = carve(carver, slots, sizeof(uint32_t));
+    dispatch->route_of_slot = carve(carver, slots, sizeof(uint32_t));
+    dispatch->groups = carve(carver, spec->experts + 1, sizeof(ExpertGroup));
+}
+
+static ChangeScratch *carve_changes(Carver *carver, const Model *model, size_t rows)
+{
+    ChangeScratch *all = carve(carver, model->change_slots, sizeof *all);
+    for (size_t i = 0; i < model->change_slots; i++) {
+        ChangeScratch scratch;
+        scratch.values = carve_rows(carver, rows, model->largest_rank);
+        scratch.operand = carve_operand(carver, rows, rows * column_groups(model->largest_rank));
+        if (all)
+            all[i] = scratch;
+    }
+    return all;
+}
+
 static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimits limits)
 {
     const ModelSpec *spec = &model->spec;
-    size_t inner = 0, operand = spec->width, rows = limits.rows;
+    size_t inner = MAX(spec->width, spec->experts + 1), operand = spec->width, rows = limits.rows;
     for (size_t i = 0; i < spec->layer_count; i++) {
         LayerSpec layer = spec->layers[i];
-        inner = MAX(inner, (layer.heads + 2 * layer.kv_heads) * spec->head_size);
+        bool gated = spec->architecture->hybrid && !layer.recurrent;
+        inner = MAX(inner, layer.projected + (gated ? layer.mixed : 0));
         inner = MAX(inner, layer.hidden);
-        operand = MAX(operand, MAX(layer.hidden, layer.heads * spec->head_size));
+        operand = MAX(operand, MAX(layer.hidden, layer.mixed));
     }
     pass->rows = carve(carver, rows, sizeof(Row));
-    pass->turns = carve(carver, rows, sizeof(RopeTurns));
+    pass->turns = carve(carver, rows, sizeof(RowTurns));
     pass->residual = carve_rows(carver, rows, spec->width);
     pass->inner = carve_rows(carver, rows, inner);
-    pass->operand.groups = carve(carver, rows * column_groups(operand), sizeof(OperandGroup));
-    pass->operand.bytes = carve(carver, rows * column_groups(operand), sizeof(OperandBytes));
-    pass->operand.lowest_steps = carve(carver, rows, sizeof(int32_t));
+    carve_dispatch(carver, &pass->dispatch, model, rows);
+    pass->operand = carve_operand(carver, rows, rows * column_groups(operand));
+    pass->changes = carve_changes(carver, model, rows);
     pass->run_starts = carve(carver, rows + 1, sizeof(size_t));
     pass->score_stride = round_up(limits.context, TILE_KEYS) + CACHE_LINE / sizeof(int32_t);
     pass->workers = carve(carver, limits.threads, sizeof(WorkerScratch));
     for (size_t i = 0; i < limits.threads; i++) {
         WorkerScratch scratch;
         scratch.strips = carve(carver, 2 * rows, sizeof(StripValues));
+        scratch.changes = carve(carver, model->change_slots ? rows : 0, sizeof(StripValues));
         scratch.scores = carve(carver, MAX_QUERIES * pass->score_stride, sizeof(int32_t));
         scratch.vector = carve_rows(carver, 1, spec->width).values;
+        scratch.delta = carve_rows(carver, 1, delta_group(&spec->delta).scratch_values).values;
         if (pass->workers)
             pass->workers[i] = scratch;
     }

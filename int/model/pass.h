@@ -4,6 +4,7 @@
 
 #include "int/model/instance.h"
 #include "int/model/rope.h"
+#include "int/model/routing.h"
 
 /* One vector of values for each row of the batch. */
 typedef struct {
@@ -17,10 +18,40 @@ static inline Value *row_values(RowValues all, size_t row)
 }
 
 typedef struct {
-    StripValues *strips; /* two per row of the batch */
-    int32_t *scores;     /* MAX_QUERIES x score_stride */
-    Value *vector;       /* the model's width */
+    StripValues *strips;  /* two per row of the batch */
+    int32_t *scores;      /* MAX_QUERIES x score_stride */
+    StripValues *changes; /* one per row, if there are adapters */
+    Value *vector;        /* the model's width */
+    Value *delta;         /* as DeltaGroup says */
 } WorkerScratch;
+
+typedef struct {
+    size_t first_slot, count;
+    Operand operand;
+} ExpertGroup;
+
+/* Who goes to which expert in the present layer. Routes are listed row by row, and slots list the
+ * same routes expert by expert. */
+typedef struct {
+    size_t routes_per_row;
+    Route *routes;
+    uint32_t *slot_of_route, *route_of_slot;
+    ExpertGroup *groups; /* one for each expert */
+    RowValues hidden;    /* for each slot */
+    Operand storage;     /* that the groups' operands share */
+} Dispatch;
+
+typedef struct {
+    RopeTurns global, local;
+} RowTurns;
+
+/* The batch between the two matrices of a LowRank. */
+typedef struct {
+    RowValues values;
+    Operand operand;
+} ChangeScratch;
+
+typedef struct ExpertCache ExpertCache;
 
 typedef struct {
     const Model *model;
@@ -28,16 +59,27 @@ typedef struct {
     Pool *pool;
     size_t capacity, count; /* rows */
     Row *rows;
-    RopeTurns *turns;
+    RowTurns *turns;
     RowValues residual;
     /* Attention's queries, keys and values, side by side; or the feed-forward's hidden values. */
     RowValues inner;
     Operand operand;
-    size_t *run_starts; /* attention's runs of rows; one more than the capacity */
+    ChangeScratch *changes; /* one for each of the model's slots */
+    Dispatch dispatch;
+    ExpertCache *expert_cache; /* NULL if every expert is in memory */
+    size_t *run_starts; /* attention's runs of rows, or each sequence's first; capacity + 1 */
     size_t score_stride;
     WorkerScratch *workers;
-    Profile *profile; /* or NULL */
+    Profile *profile;         /* or NULL */
+    const Observer *observer; /* or NULL */
 } Pass;
+
+/* The row sees the positions below this. */
+static inline size_t row_horizon(const Pass *pass, const Row *row)
+{
+    return pass->model->spec.architecture->bidirectional ? instance_length(row->sequence)
+                                                         : row->position + 1;
+}
 
 typedef struct {
     size_t rows, context, threads;

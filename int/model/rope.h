@@ -5,8 +5,9 @@
 
 #include "int/model/model.h"
 
-/* factors is rope_freqs.weight as F32 bits, by which frequencies are divided; or NULL. */
-MUST_USE bool rope_plan(const ModelSpec *spec, const uint32_t *factors, Rope *rope, Error *err);
+/* factors are F32 bits, by which frequencies are divided; or NULL. */
+MUST_USE bool rope_plan(const ModelSpec *spec, const RopeSpec *rule, const uint32_t *factors,
+                        Rope *rope, Error *err);
 
 /* One position's rotation of each pair, in Q30. */
 typedef struct {

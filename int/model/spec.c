@@ -1,18 +1,36 @@
 #include "int/model/spec.h"
 
+#include "int/model/spec_reader.h"
 #include "rt/fixed/ieee.h"
 #include "rt/fixed/precise.h"
 #include "rt/format.h"
 #include "rt/str.h"
 
+#define LLAMA_LIKE POSITIONS_ROTATE_ADJACENT, ACTIVATION_SILU, .gated = true
+#define QWEN_LIKE  POSITIONS_ROTATE_HALVES, ACTIVATION_SILU, .gated = true
+
 static const Architecture architectures[] = {
-    { "llama", POSITIONS_ROTATE_ADJACENT, ACTIVATION_SILU, .gated = true },
-    { "qwen2", POSITIONS_ROTATE_HALVES, ACTIVATION_SILU, .gated = true },
-    { "qwen3", POSITIONS_ROTATE_HALVES, ACTIVATION_SILU, .gated = true, .head_norms = true },
+    { "llama", LLAMA_LIKE, .routing = ROUTING_AMONG_CHOSEN, .window = WINDOW_EVERY_LAYER },
+    { "qwen2", QWEN_LIKE },
+    { "qwen2moe", QWEN_LIKE, .routing = ROUTING_AMONG_ALL },
+    { "qwen3", QWEN_LIKE, .head_norms = true, .may_pool = true },
+    { "qwen3moe", QWEN_LIKE, .head_norms = true, .routing = ROUTING_AMONG_CHOSEN },
+    { "qwen35", QWEN_LIKE, .head_norms = true, .hybrid = true,
+      .feed_forward_norm = "post_attention_norm" },
+    { "granite", LLAMA_LIKE, .scales = SCALES_FROM_KEYS },
+    { "granitemoe", LLAMA_LIKE, .scales = SCALES_FROM_KEYS, .routing = ROUTING_AMONG_CHOSEN },
+    { "gemma3", POSITIONS_ROTATE_HALVES, ACTIVATION_GELU, .gated = true, .head_norms = true,
+      .post_norms = true, .scales = SCALES_FROM_WIDTH, .window = WINDOW_LOCAL_LAYERS },
+    { "phi3", QWEN_LIKE, .fused_gate = true, .window = WINDOW_EVERY_LAYER },
+    { "gpt-oss", POSITIONS_ROTATE_HALVES, ACTIVATION_CLAMPED_SWISH, .gated = true, .sinks = true,
+      .only_experts = true, .exact_ramp = true, .feed_forward_norm = "post_attention_norm",
+      .routing = ROUTING_AMONG_CHOSEN, .window = WINDOW_ALTERNATE_LAYERS },
     { "gpt2", POSITIONS_LEARNED, ACTIVATION_GELU, .layer_norm = true },
+    { "bert", POSITIONS_LEARNED, ACTIVATION_GELU_ERF, .layer_norm = true, .bidirectional = true,
+      .may_pool = true },
 };
 
-enum { F32_ONE = 0x3f800000, F32_TEN_THOUSAND = 0x461c4000 };
+enum { DEFAULT_WINDOW_PATTERN = 6, LAYERS_OF_GEMMA_27B = 62 };
 
 /* Settings that change the answers and that we do not implement, with the value that means "off".
  */
@@ -21,44 +39,18 @@ static const struct {
     GgufValueType type;
     uint32_t off;
 } unsupported_settings[] = {
-    { "expert_count", GGUF_VALUE_U32, 0 },
-    { "pooling_type", GGUF_VALUE_U32, 0 },
-    { "attention.causal", GGUF_VALUE_BOOL, true },
+    { "expert_gating_func", GGUF_VALUE_U32, 1 },
+    { "expert_group_count", GGUF_VALUE_U32, 0 },
+    { "expert_weights_scale", GGUF_VALUE_F32, F32_ONE },
     { "use_parallel_residual", GGUF_VALUE_BOOL, false },
     { "attention.max_alibi_bias", GGUF_VALUE_F32, 0 },
     { "attention.clamp_kqv", GGUF_VALUE_F32, 0 },
-    { "attention.scale", GGUF_VALUE_F32, 0 },
     { "attn_logit_softcapping", GGUF_VALUE_F32, 0 },
     { "final_logit_softcapping", GGUF_VALUE_F32, 0 },
-    { "logit_scale", GGUF_VALUE_F32, F32_ONE },
-    { "embedding_scale", GGUF_VALUE_F32, F32_ONE },
-    { "residual_scale", GGUF_VALUE_F32, F32_ONE },
-    { "rope.scaling.attn_factor", GGUF_VALUE_F32, F32_ONE },
+    { "rope.scaling.yarn_attn_factor", GGUF_VALUE_F32, 0 },
+    { "rope.scaling.yarn_ext_factor", GGUF_VALUE_F32, 0 },
+    { "rope.scaling.yarn_log_multiplier", GGUF_VALUE_F32, 0 },
 };
-
-typedef struct {
-    const Gguf *gguf;
-    ModelSpec *spec;
-    Error *err;
-    char key[96];
-} Reader;
-
-/* Valid until the next call. */
-static const char *key(Reader *r, const char *suffix)
-{
-    format_text(r->key, sizeof r->key, "%s.%s", r->spec->architecture->name, suffix);
-    return r->key;
-}
-
-static bool read_size(Reader *r, const char *suffix, GgufNeed need, int64_t least, int64_t most,
-                      size_t *size)
-{
-    int64_t value = (int64_t)*size;
-    if (!gguf_get_int(r->gguf, key(r, suffix), need, least, most, &value, r->err))
-        return false;
-    *size = (size_t)value;
-    return true;
-}
 
 static bool read_architecture(Reader *r)
 {
@@ -97,7 +89,7 @@ static bool check_settings(Reader *r)
         if (!read)
             return false;
         if (bits != off || number != off || flag != (off != 0))
-            return fail(r->err, "the model sets %s, which is not supported", name);
+            return refuse_key(r);
     }
     return true;
 }
@@ -120,7 +112,8 @@ static bool read_layers(Reader *r)
         if (heads[i] % kv_heads[i])
             return fail(r->err, "%s is %lld, which does not divide the %lld heads", r->key,
                         (long long)kv_heads[i], (long long)heads[i]);
-        spec->layers[i] = (LayerSpec){ (size_t)heads[i], (size_t)kv_heads[i], (size_t)hidden[i] };
+        spec->layers[i] =
+            (LayerSpec){ (size_t)heads[i], (size_t)kv_heads[i], .hidden = (size_t)hidden[i] };
     }
     return true;
 }
@@ -162,63 +155,121 @@ static bool read_epsilon(Reader *r)
     return true;
 }
 
-bool log2_of_f32(uint32_t bits, int least, int most, int64_t *log2_out_q56)
-{
-    /* Positive patterns order as their values do, and a negative one is larger than any. */
-    if (bits < ieee_encode(IEEE_F32, 1, least) || bits > ieee_encode(IEEE_F32, 1, most))
-        return false;
-    Dyadic value = ieee_decode(IEEE_F32, bits);
-    *log2_out_q56 = log2_q56((uint64_t)value.mantissa) + value.exponent * (INT64_C(1) << 56);
-    return true;
-}
-
-static bool read_rope_scale(Reader *r)
-{
-    Str type = STR("linear");
-    if (!gguf_get_string(r->gguf, key(r, "rope.scaling.type"), GGUF_OPTIONAL, &type, r->err))
-        return false;
-    if (str_equal_c(type, "none"))
-        return true;
-    if (!str_equal_c(type, "linear"))
-        return fail(r->err, "%s '%.*s' is not supported; these are: none, linear", r->key,
-                    (int)MIN(type.len, 32), (const char *)type.ptr);
-    uint32_t factor = 0;
-    if (!gguf_has(r->gguf, key(r, "rope.scaling.factor")))
-        key(r, "rope.scale_linear"); /* its older name */
-    if (!gguf_get_f32(r->gguf, r->key, GGUF_OPTIONAL, &factor, r->err))
-        return false;
-    /* Files write a factor of 0 for "none". */
-    if (factor && !log2_of_f32(factor, -1, 20, &r->spec->log2_rope_scale_q56))
-        return fail(r->err, "%s must be from 0.5 to 2^20", r->key);
-    return true;
-}
-
-static bool read_rope(Reader *r)
+static bool read_experts(Reader *r)
 {
     ModelSpec *spec = r->spec;
-    if (spec->architecture->positions == POSITIONS_LEARNED)
+    bool needed = spec->architecture->only_experts;
+    if (!read_size(r, "expert_count", needed ? GGUF_REQUIRED : GGUF_OPTIONAL, needed, MAX_EXPERTS,
+                   &spec->experts))
+        return false;
+    if (!spec->experts)
         return true;
-    spec->rotated = spec->head_size;
-    if (!read_size(r, "rope.dimension_count", GGUF_OPTIONAL, 0, (int64_t)spec->head_size,
-                   &spec->rotated))
-        return false;
-    if (spec->rotated % 2)
-        return fail(r->err, "%s is %zu, but channels turn in pairs", r->key, spec->rotated);
-    uint32_t base = F32_TEN_THOUSAND;
-    if (!gguf_get_f32(r->gguf, key(r, "rope.freq_base"), GGUF_OPTIONAL, &base, r->err))
-        return false;
-    if (!log2_of_f32(base, 0, 40, &spec->log2_rope_base_q56))
-        return fail(r->err, "%s must be from 1 to 2^40", r->key);
-    return read_rope_scale(r);
+    if (spec->architecture->routing == ROUTING_NONE)
+        return refuse_key(r);
+    spec->weights_among_chosen = spec->architecture->routing == ROUTING_AMONG_CHOSEN;
+    return read_size(r, "expert_used_count", GGUF_REQUIRED, 1,
+                     (int64_t)MIN(spec->experts, (size_t)MAX_CHOSEN_EXPERTS),
+                     &spec->chosen_experts) &&
+           gguf_get_bool(r->gguf, key(r, "expert_weights_norm"), GGUF_OPTIONAL,
+                         &spec->weights_among_chosen, r->err);
 }
 
-bool spec_read(const Gguf *gguf, ModelSpec *spec, Error *err)
+static bool read_windows(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    WindowRule rule = spec->architecture->window;
+    bool patterned = rule == WINDOW_LOCAL_LAYERS || rule == WINDOW_ALTERNATE_LAYERS;
+    size_t window = 0, pattern = rule == WINDOW_LOCAL_LAYERS ? DEFAULT_WINDOW_PATTERN : 2;
+    if (!read_size(r, "attention.sliding_window", GGUF_OPTIONAL, 0, UINT32_MAX, &window) ||
+        (patterned &&
+         !read_size(r, "attention.sliding_window_pattern", GGUF_OPTIONAL, 1, MAX_LAYERS, &pattern)))
+        return false;
+    if (window && rule == WINDOW_UNKNOWN_LAYERS) {
+        spec->longest_context = window;
+        spec->longest_reason = "sliding window";
+        spec->longest_remedy = "is not supported";
+        return true;
+    }
+    if (window && !patterned && gguf_has(r->gguf, key(r, "attention.sliding_window_pattern")))
+        return refuse_key(r);
+    for (size_t i = 0; window && i < spec->layer_count; i++) {
+        bool windowed = !patterned || (i + 1) % pattern;
+        spec->layers[i].local = windowed && rule == WINDOW_LOCAL_LAYERS;
+        spec->layers[i].window = windowed ? window : 0;
+    }
+    return true;
+}
+
+/* Leaves *bits 0 where the file has no scale, or a scale that does nothing. */
+static bool read_scale(Reader *r, const char *suffix, uint32_t neutral, int most_bits,
+                       uint32_t *bits)
+{
+    *bits = 0;
+    if (!gguf_get_f32(r->gguf, key(r, suffix), GGUF_OPTIONAL, bits, r->err))
+        return false;
+    *bits = *bits == neutral ? 0 : *bits;
+    if (*bits && r->spec->architecture->scales != SCALES_FROM_KEYS)
+        return refuse_key(r);
+    return !*bits || log2_of_f32(*bits, -10, most_bits, &(int64_t){ 0 }) ||
+           fail(r->err, "%s must be from 2^-10 to 2^%d", r->key, most_bits);
+}
+
+static Value value_of(uint32_t bits)
+{
+    return ieee_to_fixed(IEEE_F32, bits, VALUE_FRACTION_BITS, VALUE_LIMIT);
+}
+
+static bool read_scales(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    uint32_t embedding, residual, logit, score;
+    if (!read_scale(r, "embedding_scale", F32_ONE, 10, &embedding) ||
+        !read_scale(r, "residual_scale", F32_ONE, 10, &residual) ||
+        !read_scale(r, "logit_scale", F32_ONE, 10, &logit) ||
+        !read_scale(r, "attention.scale", 0, 0, &score))
+        return false;
+    spec->embedding_scale = value_of(embedding);
+    spec->residual_scale = value_of(residual);
+    if (logit) /* a divisor */
+        spec->logit_scale = ((INT64_C(1) << 57) / value_of(logit) + 1) / 2;
+    spec->score_scale_q62 = (uint64_t)ieee_to_fixed(IEEE_F32, score, 62, INT64_MAX);
+    if (spec->architecture->scales != SCALES_FROM_WIDTH)
+        return true;
+    spec->embedding_scale = (Value)square_root((uint64_t)spec->width << 46) << 5;
+    /* No key says so: llama.cpp too knows this model by its depth. */
+    if (spec->layer_count == LAYERS_OF_GEMMA_27B)
+        spec->score_scale_q62 = inverse_root_q62(MAX(spec->width / spec->layers[0].heads, 1));
+    return true;
+}
+
+static void count_columns(ModelSpec *spec)
+{
+    const DeltaSpec *delta = &spec->delta;
+    for (LayerSpec *layer = spec->layers; layer < spec->layers + spec->layer_count; layer++) {
+        if (layer->recurrent) {
+            layer->mixed = delta->value_heads * delta->value_size;
+            layer->projected =
+                2 * (layer->mixed + delta->key_heads * delta->key_size + delta->value_heads);
+        } else {
+            layer->mixed = layer->heads * spec->head_size;
+            layer->projected = (spec->architecture->hybrid ? 2 : 1) * layer->mixed +
+                               2 * layer->kv_heads * spec->head_size;
+        }
+    }
+}
+
+bool spec_read(const Gguf *gguf, ModelModes modes, ModelSpec *spec, Error *err)
 {
     memset(spec, 0, sizeof *spec);
+    spec->modes = modes;
     Reader r = { .gguf = gguf, .spec = spec, .err = err };
-    return read_architecture(&r) && check_settings(&r) &&
-           read_size(&r, "embedding_length", GGUF_REQUIRED, 1, MAX_COLUMNS, &spec->width) &&
-           read_size(&r, "context_length", GGUF_REQUIRED, 1, UINT32_MAX, &spec->trained_context) &&
-           read_size(&r, "attention.sliding_window", GGUF_OPTIONAL, 0, UINT32_MAX, &spec->window) &&
-           read_layers(&r) && read_head_size(&r) && read_epsilon(&r) && read_rope(&r);
+    bool ok =
+        read_architecture(&r) && check_settings(&r) && spec_read_pooling(&r) &&
+        read_size(&r, "embedding_length", GGUF_REQUIRED, 1, MAX_COLUMNS, &spec->width) &&
+        read_size(&r, "context_length", GGUF_REQUIRED, 1, UINT32_MAX, &spec->trained_context) &&
+        read_layers(&r) && read_head_size(&r) && read_epsilon(&r) && read_experts(&r) &&
+        read_windows(&r) && read_scales(&r) && spec_read_rope(&r) && spec_read_delta(&r);
+    if (ok)
+        count_columns(spec);
+    return ok;
 }

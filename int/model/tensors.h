@@ -26,10 +26,20 @@ void *tensors_alloc(Tensors *t, size_t count, size_t size);
 
 /* Names are prefix + stem + ending. NULL if absent. */
 const GgufTensor *tensors_find(const Tensors *t, const char *stem, const char *ending);
+/* The same, but its absence is a failure. */
+const GgufTensor *tensors_require(Tensors *t, const char *stem, const char *ending);
 /* Takes "STEM.weight". Any number of rows will do if `rows` is 0. NULL on failure. */
 const GgufTensor *tensors_take_matrix(Tensors *t, const char *stem, size_t rows, size_t columns);
+/* Takes "STEM.weight", which holds `count` matrices, one after another. NULL on failure. */
+const GgufTensor *tensors_take_stack(Tensors *t, const char *stem, size_t count, size_t rows,
+                                     size_t columns);
 /* Takes a vector, as finite F32 bits. NULL on failure. */
 const uint32_t *tensors_take_floats(Tensors *t, const char *stem, const char *ending, size_t count);
+/* Takes `rows` vectors, one after another, as values. NULL if there is no such tensor. */
+Value *tensors_take_values(Tensors *t, const char *stem, const char *ending, size_t rows,
+                           size_t columns);
+/* Lets every tensor that has the prefix go unused. */
+void tensors_pass_over(Tensors *t);
 /* Takes "STEM.bias" as values. NULL if there is none. */
 const Value *tensors_take_bias(Tensors *t, const char *stem, size_t count);
 /* Takes a norm's gain and its bias. */

@@ -11,7 +11,7 @@
 enum { BLOCK_TILE_TOKENS = TILE_HEIGHT / 2, STEPS_AHEAD = 4 };
 
 typedef struct {
-    Lanes codes[BLOCK_QUADS]; /* code - zero, as signed bytes */
+    Lanes codes[BLOCK_QUADS]; /* level - zero, as signed bytes */
     Lanes scale, min;
     size_t column; /* within the group */
 } SignedBlock;

@@ -20,7 +20,8 @@ enum {
 };
 
 typedef struct {
-    Lanes scale, min, sub_mins[BLOCK_PAIRS];
+    Lanes scale, min;
+    SubMins sub_mins;
 } PanelScales;
 
 /* weight = low + (high << SUB_SCALE_DIGIT_BITS), both unsigned, in layouts with minimums.
@@ -62,9 +63,7 @@ SPECIALIZED void split_panel(Layout layout, Band band, size_t panel, PanelPlanes
     out->scales.scale = band_scales(band, panel, scale_offset(layout, 0));
     if (layout.has_min) {
         out->scales.min = band_scales(band, panel, min_offset(layout, 0));
-        UNROLLED
-        for (size_t pair = 0; pair < BLOCK_PAIRS; pair++)
-            out->scales.sub_mins[pair] = band_sub_mins(layout, band, panel, pair);
+        band_sub_mins(layout, band, panel, &out->scales.sub_mins);
     }
 #pragma GCC unroll 1
     for (size_t block = 0; block < band.blocks; block++) {
@@ -117,17 +116,16 @@ SPECIALIZED void store_plane_dots(PlaneDots *dots)
 }
 
 /* The planes join modulo 2^32, and the true dot fits: see kernels/matrix.h. */
-SPECIALIZED void add_plane_dots(bool has_min, const PlaneDots *dots, size_t row,
-                                const PanelScales *w, const OperandGroup *x, size_t panel,
-                                StripValues *out)
+SPECIALIZED void add_plane_dots(Mins mins, const PlaneDots *dots, size_t row, const PanelScales *w,
+                                const OperandGroup *x, size_t panel, StripValues *out)
 {
     Lanes low = dots->low_low[row] + (dots->high_low[row] << 8);
     Lanes high = dots->low_high[row] + (dots->high_high[row] << 8);
     Lanes shift = load_splat(&x->shift);
     WideSums sums = load_sums(out->row, panel * LANES);
-    add_products(&sums, low + (high << (has_min ? SUB_SCALE_DIGIT_BITS : 8)), w->scale << shift);
-    if (has_min)
-        add_products(&sums, min_dot(w->sub_mins, x), w->min << shift);
+    add_products(&sums, low + (high << (mins ? SUB_SCALE_DIGIT_BITS : 8)), w->scale << shift);
+    if (mins)
+        add_products(&sums, min_dot(mins, &w->sub_mins, x), w->min << shift);
     store_sums(out->row, panel * LANES, sums);
 }
 
@@ -139,7 +137,7 @@ static inline size_t even_height(size_t tokens)
 }
 
 /* Each round multiplies one unit and scales the one before, so the last round only scales. */
-SPECIALIZED void add_planes(bool has_min, const PanelPlanes w[STRIP_PANELS], size_t blocks,
+SPECIALIZED void add_planes(Mins mins, const PanelPlanes w[STRIP_PANELS], size_t blocks,
                             TokenGroups x, size_t height, Lookahead ahead, StripValues *out)
 {
     PlaneDots dots[STRIP_PANELS];
@@ -151,7 +149,7 @@ SPECIALIZED void add_planes(bool has_min, const PanelPlanes w[STRIP_PANELS], siz
 #pragma GCC unroll 1
         for (size_t step = 0; step < GROUP_STEPS; step++) {
             if (more && step * STEP_COLUMNS < blocks * BLOCK_COLUMNS)
-                multiply_step(has_min, &w[panel], &x.bytes[start], step);
+                multiply_step(mins != MINS_NONE, &w[panel], &x.bytes[start], step);
             if (more && step == GROUP_STEPS - 1)
                 store_plane_dots(&dots[panel]);
             look_ahead(&ahead);
@@ -160,7 +158,7 @@ SPECIALIZED void add_planes(bool has_min, const PanelPlanes w[STRIP_PANELS], siz
             for (size_t t = done_token; t < end; t++) {
                 /* Over both panels, these are the planes of the tile after the one in hand. */
                 prefetch_plane(x, 2 * (t + (2 - panel) * height) + panel);
-                add_plane_dots(has_min, &dots[done_panel], t - done_start, &scales, &x.groups[t],
+                add_plane_dots(mins, &dots[done_panel], t - done_start, &scales, &x.groups[t],
                                done_panel, &out[t]);
             }
             done_token = end;

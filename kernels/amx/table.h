@@ -58,10 +58,12 @@ __attribute__((noinline)) static void add_group_by_tiles(Layout layout, Band ban
         add_blocks(true, w->blocks, band.blocks, x, ahead, out);
     else if (layout.block_scales)
         add_blocks(false, w->blocks, band.blocks, x, ahead, out);
+    else if (mins_of(layout) == MINS_OF_HALVES)
+        add_planes(MINS_OF_HALVES, w->panels, band.blocks, x, height, ahead, out);
     else if (layout.has_min)
-        add_planes(true, w->panels, band.blocks, x, height, ahead, out);
+        add_planes(MINS_OF_BLOCKS, w->panels, band.blocks, x, height, ahead, out);
     else
-        add_planes(false, w->panels, band.blocks, x, height, ahead, out);
+        add_planes(MINS_NONE, w->panels, band.blocks, x, height, ahead, out);
 }
 
 /* Tiles are configured for each strip and released after it. So threads need no set-up, and between

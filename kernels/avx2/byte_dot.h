@@ -18,10 +18,11 @@ typedef struct {
     Words low, high;
 } ByteDot;
 
-/* Bound: span / 2 * (the largest |code - zero|) * 128 <= 32,768. */
+/* Bound: span / 2 * (the largest |code - zero|) * 128 <= 32,768. Six-bit codes have
+ * sub-scales for 16 columns. */
 SPECIALIZED size_t byte_dot_span(Layout layout)
 {
-    return layout.bits == 6 || (layout.bits == 5 && !layout.zero) ? 16 : 32;
+    return layout.sub_columns == 16 || (layout.bits == 5 && !layout.zero) ? 16 : 32;
 }
 
 SPECIALIZED ByteDot byte_dot_start(Layout layout, const OperandBytes *x, size_t span)
@@ -29,8 +30,8 @@ SPECIALIZED ByteDot byte_dot_start(Layout layout, const OperandBytes *x, size_t 
     const int32_t *sums = byte_dot_span(layout) == 16 ? x->half_sums[span] : x->block_sums[span];
     if (!layout.zero)
         return (ByteDot){ { 0 }, { 0 } };
-    return (ByteDot){ (Words)load_splat(&sums[0]) << (layout.bits - 1), (Words)load_splat(&sums[1])
-                                                                            << (layout.bits - 1) };
+    int shift = level_bits(layout) - 1;
+    return (ByteDot){ (Words)load_splat(&sums[0]) << shift, (Words)load_splat(&sums[1]) << shift };
 }
 
 SPECIALIZED Words add_plane(Layout layout, Words sum, Lanes codes, Lanes plane)

@@ -24,6 +24,12 @@ SPECIALIZED Lanes look_up(const int32_t table[8], Lanes index)
     return (Lanes)_mm256_permutevar8x32_epi32((__m256i)load(table), (__m256i)index);
 }
 
+SPECIALIZED Lanes look_up_bytes(const uint8_t table[16], Lanes indexes)
+{
+    __m256i entries = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table));
+    return (Lanes)_mm256_shuffle_epi8(entries, (__m256i)indexes);
+}
+
 SPECIALIZED Lanes load_int16(const void *from)
 {
     return (Lanes)_mm256_cvtepi16_epi32(_mm_loadu_si128(from));

@@ -24,6 +24,12 @@ SPECIALIZED Lanes look_up(const int32_t table[8], Lanes index)
     return (Lanes)_mm512_permutexvar_epi32((__m512i)index, entries);
 }
 
+SPECIALIZED Lanes look_up_bytes(const uint8_t table[16], Lanes indexes)
+{
+    __m512i entries = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
+    return (Lanes)_mm512_shuffle_epi8(entries, (__m512i)indexes);
+}
+
 SPECIALIZED Lanes load_int16(const void *from)
 {
     return (Lanes)_mm512_cvtepi16_epi32(_mm256_loadu_si256(from));

@@ -52,6 +52,11 @@ SPECIALIZED Lanes look_up(const int32_t table[8], Lanes index)
     return (Lanes)vqtbl2q_u8(bytes, (uint8x16_t)(index * 0x04040404u + 0x03020100u));
 }
 
+SPECIALIZED Lanes look_up_bytes(const uint8_t table[16], Lanes indexes)
+{
+    return reorder_bytes(load(table), indexes);
+}
+
 SPECIALIZED Lanes load_int16(const void *from)
 {
     return (Lanes)vmovl_s16((int16x4_t)vld1_u8(from));

@@ -17,7 +17,7 @@ enum {
 
 /* One block of one vector of rows. */
 typedef struct {
-    int8x16_t quads[BLOCK_QUADS]; /* code - zero */
+    int8x16_t quads[BLOCK_QUADS]; /* level - zero */
     Lanes sub_scales[2];
     Lanes scale, min;
 } HeldBlock;
@@ -110,6 +110,7 @@ SPECIALIZED Lanes sub_min(Layout layout, Band band, size_t v, size_t block)
 SPECIALIZED void scale_dots(Layout layout, Band band, size_t first, const OperandGroup *x,
                             size_t tokens, GroupSums *restrict sums)
 {
+    Mins mins = mins_of(layout);
     UNROLLED
     for (size_t v = 0; v < HELD_VECTORS; v++) {
         Lanes scale = band_scales(band, first + v, scale_offset(layout, 0));
@@ -117,12 +118,18 @@ SPECIALIZED void scale_dots(Layout layout, Band band, size_t first, const Operan
         Lanes sub_mins[GROUP_BLOCKS];
         UNROLLED
         for (size_t block = 0; block < GROUP_BLOCKS; block++)
-            sub_mins[block] = layout.has_min ? sub_min(layout, band, first + v, block) : splat(0);
+            sub_mins[block] =
+                mins == MINS_OF_BLOCKS ? sub_min(layout, band, first + v, block) : splat(0);
+        SubMins of_halves;
+        if (mins == MINS_OF_HALVES)
+            band_sub_mins(layout, band, first + v, &of_halves);
 #pragma GCC unroll 1
         for (size_t t = 0; t < tokens; t++) {
             int64x2_t scaled[2] = { { 0 }, { 0 } };
             add_widened(scaled, sums[t].dots[v], scale);
-            if (layout.has_min) {
+            if (mins == MINS_OF_HALVES)
+                add_widened(scaled, min_dot(mins, &of_halves, &x[t]), min);
+            if (mins == MINS_OF_BLOCKS) {
                 Lanes weighted = { 0 };
                 UNROLLED
                 for (size_t block = 0; block < GROUP_BLOCKS; block++)
@@ -208,7 +215,7 @@ SPECIALIZED void strip_times_planes(Layout layout, const Matrix *matrix, size_t 
 SPECIALIZED void neon_strip(Layout layout, const Matrix *matrix, size_t strip,
                             const Operand *operand, StripValues *out)
 {
-    if (layout.bits > BYTE_DOT_MAX_BITS)
+    if (level_bits(layout) > BYTE_DOT_MAX_BITS)
         sum_strip(layout, matrix, strip, operand, out);
     else if (operand->tokens > 1)
         strip_times_planes(layout, matrix, strip, operand, out);

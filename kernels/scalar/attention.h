@@ -12,7 +12,7 @@ typedef struct {
 
 /* What one query's passes over the keys share. */
 typedef struct {
-    LargestSteps steps;   /* of the positions that it sees */
+    LargestSteps steps;   /* of the positions that it sees or has passed */
     int score_shift;      /* takes a difference of aligned scores to Q19 */
     int lowest_tile_step; /* the unit of the weighted sums */
     uint64_t denominator; /* the sum of the exponentials, Q30: from 2^30 to 2^50 */
@@ -22,6 +22,11 @@ static inline size_t keys_in_tile(const Query *query, size_t tile)
 {
     size_t first = tile * TILE_KEYS;
     return query->visible <= first ? 0 : MIN(query->visible - first, (size_t)TILE_KEYS);
+}
+
+static inline size_t passed_in_tile(const Query *query, size_t tile)
+{
+    return tile ? 0 : query->passed;
 }
 
 static inline LargestSteps largest_steps(LargestSteps steps, const KvTile *tile, size_t keys)
@@ -60,18 +65,36 @@ static inline int tile_step(const Softmax *softmax, uint64_t largest, uint64_t s
     return MAX(step, softmax->lowest_tile_step);
 }
 
-/* The one division: a 31-bit reciprocal of the true sum, times each channel's 30 leading bits. */
-static inline void softmax_divide(const Softmax *softmax, const int64_t *sums, size_t size,
-                                  Value *out)
+/* A sink joins only the denominator, so the keys' weights keep their precision however far below it
+ * they are. Returns the bits by which the denominator's unit grew to make room. It stays at least
+ * 2^28, and no less than before in the old unit. */
+static inline int add_sink(const Softmax *softmax, int32_t top_score, int64_t sink_q19,
+                           int64_t *denominator)
 {
-    int denominator_shift = bit_length(softmax->denominator) - 31;
-    int64_t reciprocal =
-        (INT64_C(1) << 60) / round_shift((int64_t)softmax->denominator, denominator_shift);
+    enum { ONE = 1 << EXP2_INPUT_BITS, LARGEST_LEAD = 62 * ONE };
+    int64_t top_q19 = rescale(top_score, softmax->score_shift, VALUE_LIMIT);
+    int64_t lead = saturate(sink_q19 - top_q19, LARGEST_LEAD);
+    int64_t halvings = (MAX(lead, 0) + ONE - 1) / ONE;
+    *denominator =
+        round_shift(*denominator, (int)halvings) + exp2_neg_q30((uint32_t)(halvings * ONE - lead));
+    return (int)halvings;
+}
+
+/* The one division: a 31-bit reciprocal of the true sum, times each channel's 30 leading bits. */
+static inline void softmax_divide(const Softmax *softmax, const Query *query, int32_t top_score,
+                                  const int64_t *sums, size_t size)
+{
+    int64_t denominator = (int64_t)softmax->denominator;
+    int halvings =
+        query->sink_q19 ? add_sink(softmax, top_score, *query->sink_q19, &denominator) : 0;
+    int denominator_shift = bit_length((uint64_t)denominator) - 31;
+    int64_t reciprocal = (INT64_C(1) << 60) / rescale(denominator, denominator_shift, INT64_MAX);
     int sum_shift = narrowing_shift(sums, size, 30);
-    int shift =
-        60 + denominator_shift - sum_shift - softmax->steps.value - softmax->lowest_tile_step;
+    int shift = 60 + denominator_shift + halvings - sum_shift - softmax->steps.value -
+                softmax->lowest_tile_step;
     /* An average of values is no larger than they are, but for rounding: the shift is above 0. */
     shift = MIN(shift, 62);
+    Value *out = query->out;
     for (size_t i = 0; i < size; i++) {
         int64_t product = (int64_t)(int32_t)round_shift(sums[i], sum_shift) * (int32_t)reciprocal;
         out[i] = saturate(round_shift(product, shift), VALUE_LIMIT);
@@ -91,7 +114,7 @@ static inline int32_t score_keys(const Attention *attention, const Query *query,
     int32_t largest = INT32_MIN;
     for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
         const KvTile *tile = attention_tile(attention, t);
-        for (size_t i = 0; i < keys_in_tile(query, t); i++) {
+        for (size_t i = passed_in_tile(query, t); i < keys_in_tile(query, t); i++) {
             int32_t dot = 0;
             for (size_t c = 0; c < attention->head_size; c++)
                 dot += query->codes[c] * tile->codes[key_index(i, c)];
@@ -104,11 +127,11 @@ static inline int32_t score_keys(const Attention *attention, const Query *query,
 }
 
 /* Turns a tile's scores into weights that carry their values' steps. Returns the tile's step. */
-static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t keys, int32_t top_score,
-                             int32_t *scores)
+static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t first, size_t keys,
+                             int32_t top_score, int32_t *scores)
 {
     uint64_t largest = 0, sum = 0;
-    for (size_t i = 0; i < keys; i++) {
+    for (size_t i = first; i < keys; i++) {
         int64_t below = rescale(top_score - scores[i], softmax->score_shift, EXP2_ZERO_FROM);
         uint32_t power = exp2_neg_q30((uint32_t)below);
         softmax->denominator += power;
@@ -117,7 +140,7 @@ static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t keys, 
         sum += (uint64_t)scores[i];
     }
     int step = tile_step(softmax, largest, sum);
-    for (size_t i = 0; i < keys; i++)
+    for (size_t i = first; i < keys; i++)
         scores[i] = (int32_t)round_shift(scores[i], step);
     return step;
 }
@@ -130,17 +153,17 @@ static inline void attend_query(const Attention *attention, const Query *query)
     int64_t sums[MAX_HEAD_SIZE] = { 0 };
     for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
         const KvTile *tile = attention_tile(attention, t);
-        size_t keys = keys_in_tile(query, t);
+        size_t first = passed_in_tile(query, t), keys = keys_in_tile(query, t);
         int32_t *weights = attention->scores + t * TILE_KEYS;
-        int step = weigh_tile(&softmax, tile, keys, top_score, weights);
+        int step = weigh_tile(&softmax, tile, first, keys, top_score, weights);
         for (size_t c = 0; c < size; c++) {
             int32_t dot = 0;
-            for (size_t i = 0; i < keys; i++)
+            for (size_t i = first; i < keys; i++)
                 dot += weights[i] * tile->codes[value_index(padded, i, lane_of(c))];
             sums[c] += dot * (INT64_C(1) << (step - softmax.lowest_tile_step));
         }
     }
-    softmax_divide(&softmax, sums, size, query->out);
+    softmax_divide(&softmax, query, top_score, sums, size);
 }
 
 static inline void scalar_attend(const Attention *attention)

@@ -11,10 +11,26 @@ static inline void scalar_add(Value *x, const Value *y, size_t count)
         x[i] = saturate(x[i] + y[i], VALUE_LIMIT);
 }
 
+static inline Value activate_value(Activation activation, Value x)
+{
+    switch (activation) {
+    case ACTIVATION_SILU:
+        return silu_q28(x);
+    case ACTIVATION_GELU:
+        return gelu_q28(x);
+    case ACTIVATION_GELU_ERF:
+        return gelu_erf_q28(x);
+    case ACTIVATION_CLAMPED_SWISH:
+        return clamped_swish_q28(x);
+    default:
+        return swiglu_factor_q28(x);
+    }
+}
+
 static inline void scalar_activate(Activation activation, Value *x, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        x[i] = activation == ACTIVATION_SILU ? silu_q28(x[i]) : gelu_q28(x[i]);
+        x[i] = activate_value(activation, x[i]);
 }
 
 static inline void multiply_values(Value *x, const Value *y, size_t count)

@@ -35,6 +35,19 @@ static inline int norm_step(const Value *x, size_t size)
     return shift + (least_step((uint64_t)squares, limit) + 1) / 2;
 }
 
+/* With no branch, so that it vectorizes. Bound: a channel is under 2^56.1 before its left shift. */
+static inline void balance_half(const int8_t *balance, size_t pairs, Value *x)
+{
+    int64_t shifts[MAX_HEAD_SIZE / 2]; /* as wide as the values, or few pairs make no vector */
+    for (size_t i = 0; i < pairs; i++)
+        shifts[i] = balance[i];
+    for (size_t i = 0; i < pairs; i++) {
+        int64_t left = MAX(shifts[i], 0), right = left - shifts[i];
+        int64_t doubled = (int64_t)((uint64_t)x[i] << left) >> MAX(right - 1, 0);
+        x[i] = saturate(right ? (doubled + 1) >> 1 : doubled, VALUE_LIMIT);
+    }
+}
+
 static inline int scalar_encode_head(const HeadTransform *transform, const Value *x, int16_t *codes)
 {
     size_t size = transform->size / 2 * 2, pairs = size / 2;
@@ -42,8 +55,10 @@ static inline int scalar_encode_head(const HeadTransform *transform, const Value
     rotate_head(transform, x, head);
     for (size_t i = 0; transform->offset && i < size; i++)
         head[i] -= transform->offset[i];
-    for (size_t i = 0; transform->balance && i < size; i++)
-        head[i] = rescale(head[i], -transform->balance[i < pairs ? i : i - pairs], VALUE_LIMIT);
+    if (transform->balance) {
+        balance_half(transform->balance, pairs, head);
+        balance_half(transform->balance, pairs, head + pairs);
+    }
     /* The norm is under 2^60, so the step is at most 46. */
     int step = norm_step(head, size);
     round_to_codes(head, size, step, codes);

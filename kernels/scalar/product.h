@@ -9,12 +9,14 @@ static inline int64_t group_dot(const RowGroup *row, const OperandGroup *x, size
 {
     int64_t total = 0;
     for (size_t block = 0; block < blocks; block++) {
-        int32_t dot = 0, sum = 0;
-        for (size_t i = block * BLOCK_COLUMNS; i < (block + 1) * BLOCK_COLUMNS; i++) {
+        int32_t dot = 0;
+        for (size_t i = block * BLOCK_COLUMNS; i < (block + 1) * BLOCK_COLUMNS; i++)
             dot += row->weight[i] * x->code[i];
-            sum += x->code[i];
+        total += (int64_t)dot * row->scale[block];
+        for (size_t half = 2 * block; half < 2 * block + 2; half++) {
+            if (row->min[half])
+                total += (int64_t)half_sum(x, half) * row->min[half];
         }
-        total += (int64_t)dot * row->scale[block] + (int64_t)sum * row->min[block];
     }
     return total * (1 << x->shift);
 }

@@ -2,6 +2,7 @@
  * their own instructions. */
 #include "kernels/scalar/attention.h"
 #include "kernels/scalar/ceiling.h"
+#include "kernels/scalar/delta.h"
 #include "kernels/scalar/elementwise.h"
 #include "kernels/scalar/head.h"
 #include "kernels/scalar/norm.h"
@@ -19,6 +20,7 @@ const Kernels kernels_scalar = {
     .encode_head = scalar_encode_head,
     .store_head = scalar_store_head,
     .attend = scalar_attend,
+    .delta_step = scalar_delta_step,
     .probe_reads = scalar_probe_reads,
     .probe_multiplies = scalar_probe_multiplies,
 };

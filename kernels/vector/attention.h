@@ -107,7 +107,8 @@ static inline void vector_attend(const Attention *attention)
     for (size_t q = 0; q < attention->count; q++) {
         Softmax *softmax = &all.states[q].softmax;
         softmax->denominator = wide_total(all.states[q].denominator);
-        softmax_divide(softmax, all.sums[q], attention->head_size, attention->queries[q].out);
+        softmax_divide(softmax, &attention->queries[q], (int32_t)all.states[q].top[0], all.sums[q],
+                       attention->head_size);
     }
 }
 

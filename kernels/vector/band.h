@@ -45,7 +45,7 @@ SPECIALIZED Lanes band_scales(Band band, size_t v, size_t offset)
     return shift_signed(stored, 4) << (stored & 15);
 }
 
-/* Four columns of unsigned codes per lane; `codes` is the block's offset. */
+/* Four columns of unsigned levels per lane; `codes` is the block's offset. */
 SPECIALIZED Lanes band_quad(Layout layout, Band band, size_t v, size_t codes, size_t quad)
 {
     Lanes four = { 0 };
@@ -55,10 +55,10 @@ SPECIALIZED Lanes band_quad(Layout layout, Band band, size_t v, size_t codes, si
         if (piece.mask)
             four |= band_line(band, v, codes, piece.line) >> piece.shift & piece.mask * 0x01010101u;
     }
-    return four;
+    return layout.table ? look_up_bytes(level_tables[layout.table], four) : four;
 }
 
-/* Two columns of codes per lane, as int16. */
+/* Two columns of levels per lane, as int16. */
 SPECIALIZED Lanes band_pair(Layout layout, Band band, size_t v, size_t codes, size_t pair)
 {
     if (layout.bits == 16)
@@ -84,15 +84,31 @@ SPECIALIZED size_t part_of(size_t block, size_t column, size_t span)
 /* In the low byte of each lane. */
 SPECIALIZED Lanes band_sub_scales(Layout layout, Band band, size_t v, size_t sub)
 {
-    return band_bytes(band, v, sub_scales_offset(layout, band.blocks), sub);
+    Lanes bytes = band_bytes(band, v, sub_scales_offset(layout, band.blocks), sub);
+    return mins_of(layout) == MINS_OF_HALVES ? bytes & 15 : bytes;
 }
 
-/* The sub-minimums of two blocks, as int16. */
-SPECIALIZED Lanes band_sub_mins(Layout layout, Band band, size_t v, size_t pair)
+/* As int16, two blocks to a lane. Where each half of a block has its own, `whole` is the second
+ * half's, and `front` is what the first half's adds to that. */
+typedef struct {
+    Lanes whole[BLOCK_PAIRS], front[BLOCK_PAIRS];
+} SubMins;
+
+SPECIALIZED void band_sub_mins(Layout layout, Band band, size_t v, SubMins *out)
 {
-    size_t first = pair % 2 * 2;
-    return pick_bytes(band_line(band, v, sub_mins_offset(layout, band.blocks), pair / 2),
-                      byte_pattern(first, NO_BYTE, first + 1, NO_BYTE));
+    size_t offset = sub_mins_offset(layout, band.blocks);
+    UNROLLED
+    for (size_t pair = 0; pair < BLOCK_PAIRS; pair++) {
+        if (mins_of(layout) == MINS_OF_HALVES) {
+            Words halves = (Words)band_line(band, v, offset, pair);
+            out->whole[pair] = (Lanes)(halves >> 12);
+            out->front[pair] = (Lanes)((halves >> 4 & 15) - (halves >> 12));
+        } else {
+            size_t first = pair % 2 * 2;
+            out->whole[pair] = pick_bytes(band_line(band, v, offset, pair / 2),
+                                          byte_pattern(first, NO_BYTE, first + 1, NO_BYTE));
+        }
+    }
 }
 
 SPECIALIZED Lanes dot_block_pairs(const Lanes pairs[BLOCK_PAIRS], const int16_t *sums)
@@ -104,13 +120,30 @@ SPECIALIZED Lanes dot_block_pairs(const Lanes pairs[BLOCK_PAIRS], const int16_t 
     return dot;
 }
 
-/* What a group's minimum multiplies: each block's sub-minimum times the sum of its codes. */
-SPECIALIZED Lanes min_dot(const Lanes sub_mins[BLOCK_PAIRS], const OperandGroup *x)
+/* Rare, and too long to repeat in every tile. */
+__attribute__((noinline)) static void find_high_fronts(const OperandGroup *x, int16_t *out)
 {
-    Lanes dot = dot_block_pairs(sub_mins, x->sum_low);
+    for (size_t block = 0; block < GROUP_BLOCKS; block++)
+        out[block] = high_part(half_sum(x, 2 * block));
+}
+
+SPECIALIZED Lanes front_dot(const Lanes pairs[BLOCK_PAIRS], const OperandGroup *x)
+{
+    Lanes dot = dot_block_pairs(pairs, x->front_low);
+    if (__builtin_expect(!x->has_high_fronts, true))
+        return dot;
+    int16_t high[GROUP_BLOCKS];
+    find_high_fronts(x, high);
+    return dot + (dot_block_pairs(pairs, high) << 16);
+}
+
+/* What a group's minimum multiplies: each sub-minimum times the sum of the codes that it covers. */
+SPECIALIZED Lanes min_dot(Mins mins, const SubMins *sub_mins, const OperandGroup *x)
+{
+    Lanes dot = dot_block_pairs(sub_mins->whole, x->sum_low);
     if (__builtin_expect(x->has_high_sums, false))
-        dot += dot_block_pairs(sub_mins, x->sum_high) << 16;
-    return dot;
+        dot += dot_block_pairs(sub_mins->whole, x->sum_high) << 16;
+    return mins == MINS_OF_HALVES ? dot + front_dot(sub_mins->front, x) : dot;
 }
 
 SPECIALIZED void clear_strip(StripValues *sums)

@@ -30,6 +30,8 @@ SPECIALIZED Wide multiply_even(Lanes a, Lanes b);
 SPECIALIZED Lanes pick_bytes(Lanes v, uint32_t pattern);
 /* table[index], for indexes under 8. */
 SPECIALIZED Lanes look_up(const int32_t table[8], Lanes index);
+/* Each byte, which is under 16, becomes its entry in the table. */
+SPECIALIZED Lanes look_up_bytes(const uint8_t table[16], Lanes indexes);
 /* LANES narrow numbers, each widened to a lane. */
 SPECIALIZED Lanes load_int16(const void *from);
 SPECIALIZED Lanes load_uint8(const void *from);
@@ -97,6 +99,11 @@ SPECIALIZED Lanes odd_lanes(Lanes v)
 SPECIALIZED Lanes shift_signed(Lanes v, int shift)
 {
     return (Lanes)((SignedLanes)v >> shift);
+}
+
+SPECIALIZED Lanes signed_low_byte(Lanes v)
+{
+    return shift_signed(v << 24, 24);
 }
 
 /* The low byte of each lane, signed, as both of the lane's int16. */

@@ -64,20 +64,29 @@ SPECIALIZED void add_block_by_bytes(Layout layout, Band band, size_t block, cons
     }
 }
 
-/* The same by its 16-bit codes, for weights too wide for the byte dot. They have no sub-scales. */
+/* The same by its 16-bit codes, for weights too wide for the byte dot. Any sub-scale that they
+ * have is for the whole block. */
 SPECIALIZED void add_block_by_pairs(Layout layout, Band band, size_t block, const OperandGroup *x,
                                     Lanes sums[STRIP_VECTORS])
 {
     size_t codes = codes_offset(layout, band.blocks, block);
+    Lanes dots[STRIP_VECTORS];
     UNROLLED
     for (size_t v = 0; v < STRIP_VECTORS; v++)
-        sums[v] += splat(-(uint32_t)x->sum[block] * layout.zero);
+        dots[v] = (layout.sub_columns ? splat(0) : sums[v]) - (uint32_t)x->sum[block] * layout.zero;
     UNROLLED
     for (size_t pair = 0; pair < BLOCK_COLUMNS / 2; pair++) {
         Lanes two = load_splat(&x->code[block * BLOCK_COLUMNS + 2 * pair]);
         UNROLLED
         for (size_t v = 0; v < STRIP_VECTORS; v++)
-            sums[v] = add_pair_dot(sums[v], band_pair(layout, band, v, codes, pair), two);
+            dots[v] = add_pair_dot(dots[v], band_pair(layout, band, v, codes, pair), two);
+    }
+    UNROLLED
+    for (size_t v = 0; v < STRIP_VECTORS; v++) {
+        if (layout.sub_columns)
+            sums[v] += dots[v] * signed_low_byte(band_sub_scales(layout, band, v, block));
+        else
+            sums[v] = dots[v];
     }
 }
 
@@ -85,7 +94,7 @@ SPECIALIZED void add_block(Layout layout, Band band, size_t block, TokenGroup x,
                            Lanes sums[STRIP_VECTORS])
 {
     prefetch_block(layout, band, x.ahead + block * x.stride);
-    if (layout.bits <= BYTE_DOT_MAX_BITS)
+    if (level_bits(layout) <= BYTE_DOT_MAX_BITS)
         add_block_by_bytes(layout, band, block, x.bytes, sums);
     else
         add_block_by_pairs(layout, band, block, x.group, sums);
@@ -122,11 +131,9 @@ SPECIALIZED void sum_group_of_one_scale(Layout layout, Band band, TokenGroup x,
         return;
     UNROLLED
     for (size_t v = 0; v < STRIP_VECTORS; v++) {
-        Lanes sub_mins[BLOCK_PAIRS];
-        UNROLLED
-        for (size_t pair = 0; pair < BLOCK_PAIRS; pair++)
-            sub_mins[pair] = band_sub_mins(layout, band, v, pair);
-        add_products(&sums[v], min_dot(sub_mins, x.group),
+        SubMins sub_mins;
+        band_sub_mins(layout, band, v, &sub_mins);
+        add_products(&sums[v], min_dot(mins_of(layout), &sub_mins, x.group),
                      band_scales(band, v, min_offset(layout, 0)));
     }
 }

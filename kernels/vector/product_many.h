@@ -5,7 +5,7 @@
 
 #include "kernels/vector/tile.h"
 
-SPECIALIZED void add_group_dots(bool has_min, size_t tokens, const UnpackedBand *w,
+SPECIALIZED void add_group_dots(Mins mins, size_t tokens, const UnpackedBand *w,
                                 const OperandGroup *x, TileDots dots, size_t lane,
                                 StripValues *restrict out)
 {
@@ -15,8 +15,8 @@ SPECIALIZED void add_group_dots(bool has_min, size_t tokens, const UnpackedBand 
         for (size_t v = 0; v < BAND_VECTORS; v++) {
             WideSums sums = { 0 };
             add_scaled(&sums, dots[t][v], w->scale[0][v]);
-            if (has_min)
-                add_scaled(&sums, min_dot(w->sub_mins[v], &x[t]), w->min[0][v]);
+            if (mins)
+                add_scaled(&sums, min_dot(mins, &w->sub_mins[v], &x[t]), w->min[0][v]);
             add_shifted(&out[t], lane + v * LANES, sums, x[t].shift);
         }
     }
@@ -63,10 +63,12 @@ SPECIALIZED void add_tile(Layout layout, size_t tokens, const UnpackedBand w[STR
             add_block_dots(true, tokens, &w[band], x, dots, lane, out);
         else if (layout.block_scales)
             add_block_dots(false, tokens, &w[band], x, dots, lane, out);
+        else if (mins_of(layout) == MINS_OF_HALVES)
+            add_group_dots(MINS_OF_HALVES, tokens, &w[band], x, dots[0], lane, out);
         else if (layout.has_min)
-            add_group_dots(true, tokens, &w[band], x, dots[0], lane, out);
+            add_group_dots(MINS_OF_BLOCKS, tokens, &w[band], x, dots[0], lane, out);
         else
-            add_group_dots(false, tokens, &w[band], x, dots[0], lane, out);
+            add_group_dots(MINS_NONE, tokens, &w[band], x, dots[0], lane, out);
     }
     ahead->weights += w->blocks * (BLOCK_COLUMNS / TURN_COLUMNS) * ahead->weight_stride;
 }

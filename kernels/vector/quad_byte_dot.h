@@ -24,13 +24,13 @@ SPECIALIZED size_t byte_dot_span(Layout layout)
 SPECIALIZED ByteDot byte_dot_start(Layout layout, const OperandBytes *x, size_t span)
 {
     const int32_t *sum = byte_dot_span(layout) == 16 ? x->half_sums[span] : x->block_sums[span];
-    uint32_t zero = layout.bits > QUAD_DOT_CODE_BITS ? 0 : layout.zero;
+    uint32_t zero = level_bits(layout) > QUAD_DOT_CODE_BITS ? 0 : layout.zero;
     return (ByteDot){ load_splat(sum) * zero, { 0 } };
 }
 
 SPECIALIZED void byte_dot_add(Layout layout, ByteDot *dot, Lanes codes, Lanes low, Lanes high)
 {
-    if (layout.bits > QUAD_DOT_CODE_BITS)
+    if (level_bits(layout) > QUAD_DOT_CODE_BITS)
         codes ^= 0x80808080u;
     dot->low = add_quad_dot(dot->low, codes, low);
     dot->high = add_quad_dot(dot->high, codes, high);
@@ -41,7 +41,7 @@ SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes s
 {
     Lanes total = (dot.high << 8) + dot.low;
     if (layout.sub_columns)
-        total *= shift_signed(sub_scales << 24, 24);
+        total *= signed_low_byte(sub_scales);
     return sum + total;
 }
 
@@ -49,9 +49,7 @@ SPECIALIZED Lanes byte_dot_finish(Layout layout, Lanes sum, ByteDot dot, Lanes s
 static inline void byte_dot_prepare(const OperandGroup *group, size_t blocks, OperandBytes *x)
 {
     for (size_t block = 0; block < blocks; block++) {
-        int32_t first_half = 0;
-        for (size_t i = 0; i < BLOCK_COLUMNS / 2; i++)
-            first_half += group->code[block * BLOCK_COLUMNS + i];
+        int32_t first_half = half_sum(group, 2 * block);
         x->half_sums[2 * block][0] = -first_half;
         x->half_sums[2 * block + 1][0] = first_half - group->sum[block];
         x->block_sums[block][0] = -group->sum[block];

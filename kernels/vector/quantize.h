@@ -8,7 +8,7 @@
 static inline void derive_sums(OperandGroup *group, size_t blocks)
 {
     uint32_t cross_total = 0;
-    group->has_high_sums = false;
+    group->has_high_sums = group->has_high_fronts = false;
     for (size_t block = 0; block < blocks; block++) {
         Lanes sum = { 0 }, cross = { 0 };
         for (size_t i = 0; i < BLOCK_COLUMNS; i += 2 * (size_t)LANES) {
@@ -19,8 +19,11 @@ static inline void derive_sums(OperandGroup *group, size_t blocks)
         uint32_t total = sum_of_lanes(sum);
         group->sum[block] = (int32_t)total;
         group->sum_low[block] = (int16_t)total;
-        group->sum_high[block] = (int16_t)((total + 0x8000) >> 16);
+        group->sum_high[block] = high_part((int32_t)total);
         group->has_high_sums |= group->sum_high[block] != 0;
+        int32_t front = half_sum(group, 2 * block);
+        group->front_low[block] = (int16_t)front;
+        group->has_high_fronts |= high_part(front) != 0;
         if (CROSS_PRODUCTS) {
             group->cross[block] = (int32_t)-sum_of_lanes(cross);
             cross_total += (uint32_t)group->cross[block];

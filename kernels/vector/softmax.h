@@ -61,11 +61,12 @@ SPECIALIZED size_t vectors_for(size_t keys)
     return MIN((keys + LANES - 1) / LANES, (size_t)TILE_VECTORS);
 }
 
-/* All ones in the lanes, from `slot` on, that are among the first `keys`. */
-SPECIALIZED Lanes visible_lanes(size_t slot, size_t keys)
+/* All ones in the lanes, from `slot` on, from `first` up to `keys`. */
+SPECIALIZED Lanes visible_lanes(size_t slot, size_t first, size_t keys)
 {
     static const int32_t numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
-    return (Lanes)((SignedLanes)load(numbers) < (int32_t)keys - (int32_t)slot);
+    SignedLanes slots = (SignedLanes)load(numbers) + (int32_t)slot;
+    return (Lanes)((slots >= (int32_t)first) & (slots < (int32_t)keys));
 }
 
 /* The shift of align_to_step. An unseen key may have a larger step, and then gets 31. */
@@ -74,8 +75,8 @@ SPECIALIZED Lanes alignments(const uint8_t *steps, uint32_t largest_step)
     return min_unsigned(largest_step - load_uint8(steps), splat(31));
 }
 
-SPECIALIZED void align_keys(size_t keys, QueryState *state, const KvTile *tile, size_t t,
-                            const Lanes *dots)
+SPECIALIZED void align_keys(size_t first, size_t keys, QueryState *state, const KvTile *tile,
+                            size_t t, const Lanes *dots)
 {
     size_t vectors = vectors_for(keys);
     Lanes top = state->top;
@@ -86,8 +87,8 @@ SPECIALIZED void align_keys(size_t keys, QueryState *state, const KvTile *tile, 
         Lanes shift = alignments(&tile->key_steps[v * LANES], key_step), dot = dots[v];
         Lanes scores = shift_signed((Lanes)((SignedLanes)(dot + dot) >> (SignedLanes)shift) + 1, 1);
         store(out + v * LANES, scores);
-        if (keys < TILE_KEYS) {
-            Lanes seen = visible_lanes(v * LANES, keys);
+        if (first || keys < TILE_KEYS) {
+            Lanes seen = visible_lanes(v * LANES, first, keys);
             scores = (scores & seen) | (~seen & 0x80000000u);
         }
         top = max_signed(top, scores);
@@ -97,11 +98,11 @@ SPECIALIZED void align_keys(size_t keys, QueryState *state, const KvTile *tile, 
 
 static inline void align_scores(QueryState *state, const KvTile *tile, size_t t, const Lanes *dots)
 {
-    size_t keys = keys_in_tile(state->query, t);
-    if (keys == TILE_KEYS)
-        align_keys(TILE_KEYS, state, tile, t, dots);
+    size_t first = passed_in_tile(state->query, t), keys = keys_in_tile(state->query, t);
+    if (!first && keys == TILE_KEYS)
+        align_keys(0, TILE_KEYS, state, tile, t, dots);
     else
-        align_keys(keys, state, tile, t, dots);
+        align_keys(first, keys, state, tile, t, dots);
 }
 
 /* rescale(x, shift, EXP2_ZERO_FROM) for x under 2^31, except that it may pass the limit. */
@@ -116,7 +117,8 @@ SPECIALIZED Lanes scores_to_q19(Lanes x, int shift)
 }
 
 /* Each stage is a loop of its own: one long chain of dependent steps would leave the units idle. */
-SPECIALIZED void fold_keys(size_t keys, QueryState *state, const KvTile *tile, size_t t)
+SPECIALIZED void fold_keys(size_t first, size_t keys, QueryState *state, const KvTile *tile,
+                           size_t t)
 {
     Softmax *softmax = &state->softmax;
     const int32_t *scores = &state->scores[t * TILE_KEYS];
@@ -134,8 +136,8 @@ SPECIALIZED void fold_keys(size_t keys, QueryState *state, const KvTile *tile, s
     UNROLLED
     for (size_t v = 0; v < vectors; v++) {
         Lanes power = powers[v];
-        if (keys < TILE_KEYS)
-            power &= visible_lanes(v * LANES, keys);
+        if (first || keys < TILE_KEYS)
+            power &= visible_lanes(v * LANES, first, keys);
         Lanes shift = alignments(&tile->value_steps[v * LANES], value_step);
         Lanes folded = (((power + power) >> shift) + 1) >> 1;
         state->folded[v] = folded;
@@ -156,11 +158,11 @@ SPECIALIZED void fold_keys(size_t keys, QueryState *state, const KvTile *tile, s
 
 static inline void fold_powers(QueryState *state, const KvTile *tile, size_t t)
 {
-    size_t keys = keys_in_tile(state->query, t);
-    if (keys == TILE_KEYS)
-        fold_keys(TILE_KEYS, state, tile, t);
+    size_t first = passed_in_tile(state->query, t), keys = keys_in_tile(state->query, t);
+    if (!first && keys == TILE_KEYS)
+        fold_keys(0, TILE_KEYS, state, tile, t);
     else
-        fold_keys(keys, state, tile, t);
+        fold_keys(first, keys, state, tile, t);
 }
 
 static inline void round_weights(QueryState *state, int16_t weights[TILE_KEYS])

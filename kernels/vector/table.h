@@ -7,6 +7,7 @@
 #include "kernels/vector/activate.h"
 #include "kernels/vector/attention.h"
 #include "kernels/vector/ceiling.h"
+#include "kernels/vector/delta.h"
 #include "kernels/vector/multiply.h"
 #include "kernels/vector/norm.h"
 #include "kernels/vector/product.h"
@@ -21,8 +22,8 @@
         .name = (set_name), .norm = vector_norm, .add = scalar_add, .activate = vector_activate,   \
         .multiply = vector_multiply, .quantize = (own_quantize), .product = (own_product),         \
         .encode_head = scalar_encode_head, .store_head = scalar_store_head,                        \
-        .attend = vector_attend, .probe_reads = vector_probe_reads,                                \
-        .probe_multiplies = (own_probe),                                                           \
+        .attend = vector_attend, .delta_step = vector_delta_step,                                  \
+        .probe_reads = vector_probe_reads, .probe_multiplies = (own_probe),                        \
     }
 
 #endif

@@ -11,12 +11,12 @@ typedef struct {
 
 /* Entries for blocks are for the whole group, at index 0, where it has one scale. */
 typedef struct {
-    Lanes pairs[GROUP_COLUMNS / 2][BAND_VECTORS]; /* sub_scale * (code - zero), two to a lane */
+    Lanes pairs[GROUP_COLUMNS / 2][BAND_VECTORS]; /* sub_scale * (level - zero), two to a lane */
     /* The weights' cross terms, which kernels/vector/tile.h explains: their sum where there is one
      * scale, and otherwise minus their sum once scaled. */
     Lanes cross[BAND_VECTORS];
     WideSums scaled_cross[BAND_VECTORS];
-    Lanes sub_mins[BAND_VECTORS][BLOCK_PAIRS];
+    SubMins sub_mins[BAND_VECTORS];
     Factors scale[GROUP_BLOCKS][BAND_VECTORS], min[GROUP_BLOCKS][BAND_VECTORS];
     size_t blocks;
 } UnpackedBand;
@@ -79,9 +79,7 @@ SPECIALIZED void unpack_band(Layout layout, Band band, UnpackedBand *restrict ou
         if (!layout.has_min)
             continue;
         out->min[0][v] = unpack_factors(band, v, min_offset(layout, 0));
-        UNROLLED
-        for (size_t pair = 0; pair < BLOCK_PAIRS; pair++)
-            out->sub_mins[v][pair] = band_sub_mins(layout, band, v, pair);
+        band_sub_mins(layout, band, v, &out->sub_mins[v]);
     }
 }
 

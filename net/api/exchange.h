@@ -7,10 +7,21 @@
 
 typedef struct Exchange Exchange;
 
+/* NULL if there is no memory. */
+MUST_USE Exchange *exchange_create(ModelStore *store, const Route *route, uint64_t arrived_ns);
 /* Parses the body, renders, tokenizes and queues it: slow for a large body, so keep it off the
- * event loop. The result does not point into the body. NULL fills *error and queues nothing. */
-MUST_USE Exchange *exchange_start(const Served *served, const Dialect *dialect, Str body,
-                                  ApiError *error);
+ * event loop. Nothing points into the body afterwards. A refusal queues nothing, and comes as
+ * PIECE_ERROR. */
+void exchange_start(Exchange *exchange, Str body);
+
+typedef enum {
+    EXCHANGE_STARTED,
+    EXCHANGE_PARKED,  /* its model is not loaded: wait for the store's wake-up */
+    EXCHANGE_RESTART, /* that wait is over: call exchange_start again */
+} ExchangeStage;
+
+/* After exchange_start. */
+ExchangeStage exchange_stage(const Exchange *exchange);
 /* Cancels whatever still runs. Accepts NULL. */
 void exchange_destroy(Exchange *exchange);
 
@@ -28,10 +39,13 @@ MUST_USE PieceKind exchange_next(Exchange *exchange, bool keep_alive, Str *piece
 void exchange_abort(Exchange *exchange, const ApiError *error);
 
 bool exchange_is_stream(const Exchange *exchange);
+HttpStatus exchange_status(const Exchange *exchange);
 const char *exchange_content_type(const Exchange *exchange);
 /* NULL if there has been none. */
 const ApiError *exchange_error(const Exchange *exchange);
-/* Counts, seed and digest for the log, and no text. */
+/* When exchange_next met the first token; 0 if it has not. */
+uint64_t exchange_first_token_ns(const Exchange *exchange);
+/* Model, counts, seed and digest for the log, and no text. */
 void exchange_describe(const Exchange *exchange, Buffer *out);
 
 #endif

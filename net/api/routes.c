@@ -1,58 +1,38 @@
 #include "net/api/routes.h"
 
+#include "int/audit/recorder.h"
+#include "net/api/metrics.h"
 #include "net/api/openai.h"
+#include "net/models/store.h"
 #include "rt/str.h"
 
-/* Clients written for Ollama compare these exact words. */
-static bool answer_root(const Lookup *lookup, Buffer *out, ApiError *error)
+static bool answer_health(Lookup *lookup, Buffer *out, ApiError *error)
 {
-    (void)lookup, (void)error;
-    buffer_append_c(out, "Ollama is running");
+    if (!recorder_check(store_recorder(lookup->catalog->store), &error->message))
+        return api_fail(error, HTTP_UNAVAILABLE, NULL, UNRECORDED_CODE, "%s", error->message.text);
+    size_t running = 0, waiting = 0;
+    for (size_t i = 0; i < catalog_count(lookup->catalog); i++) {
+        ServiceLoad load = catalog_state(lookup->catalog, catalog_at(lookup->catalog, i)).load;
+        running += load.running;
+        waiting += load.waiting;
+    }
+    buffer_printf(out, "{\"status\":\"ok\",\"running\":%zu,\"waiting\":%zu}\n", running, waiting);
     return true;
 }
 
-static bool answer_health(const Lookup *lookup, Buffer *out, ApiError *error)
-{
-    (void)error;
-    ServiceLoad load = service_load(lookup->served->service);
-    buffer_printf(out, "{\"status\":\"ok\",\"running\":%zu,\"waiting\":%zu}\n", load.running,
-                  load.waiting);
-    return true;
-}
-
-static bool answer_models(const Lookup *lookup, Buffer *out, ApiError *error)
-{
-    (void)error;
-    openai_write_models(lookup->served, lookup->sha256, &(JsonWriter){ .out = out });
-    buffer_append_byte(out, '\n');
-    return true;
-}
-
-static bool answer_model(const Lookup *lookup, Buffer *out, ApiError *error)
-{
-    /* Anything longer is no model's name, however it is escaped, and stays so when cut. */
-    uint8_t name[4 * MAX_MODEL_NAME];
-    Str escaped = str_slice(lookup->tail, 0, MIN(lookup->tail.len, sizeof name));
-    if (!served_check_name(lookup->served, http_percent_decode(escaped, name), error))
-        return false;
-    openai_write_model(lookup->served, lookup->sha256, &(JsonWriter){ .out = out });
-    buffer_append_byte(out, '\n');
-    return true;
-}
-
-static const Route routes[] = {
-    { "/", openai_write_error, .answer = answer_root, .content_type = "text/plain; charset=utf-8",
+static const Route operator_routes[] = {
+    { "/health", openai_write_error, .answer = answer_health, .content_type = JSON_TYPE,
+      .without_key = true },
+    { "/v1/health", openai_write_error, .answer = answer_health, .content_type = JSON_TYPE,
+      .without_key = true },
+    { "/metrics", openai_write_error, .answer = metrics_answer, .content_type = METRICS_TYPE,
       .while_loading = true },
-    { "/health", openai_write_error, .answer = answer_health, .content_type = JSON_TYPE },
-    { "/v1/health", openai_write_error, .answer = answer_health, .content_type = JSON_TYPE },
-    { "/v1/models", openai_write_error, .answer = answer_models, .content_type = JSON_TYPE },
-    { "/v1/models/*", openai_write_error, .answer = answer_model, .content_type = JSON_TYPE },
-    { "/v1/chat/completions", openai_write_error, .dialect = &openai_chat },
-    { "/v1/completions", openai_write_error, .dialect = &openai_completions },
-    /* For a client whose base URL lacks /v1, as llama-server allows. */
-    { "/models", openai_write_error, .answer = answer_models, .content_type = JSON_TYPE },
-    { "/chat/completions", openai_write_error, .dialect = &openai_chat },
+    { 0 },
 };
+
+static const Route *const tables[] = { operator_routes,  openai_routes, ollama_routes,
+                                       anthropic_routes, mcp_routes,    tokenizer_routes,
+                                       page_routes };
 
 const Route *route_find(Str path, Str *tail)
 {
@@ -60,27 +40,36 @@ const Route *route_find(Str path, Str *tail)
         path = str_skip(path, 1);
     if (path.len > 1 && str_ends_with(path, STR("/")))
         path.len--;
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        Str pattern = str_from_c(routes[i].path);
-        bool open_ended = str_ends_with(pattern, STR("*"));
-        pattern.len -= open_ended;
-        *tail = path;
-        if (str_take_prefix(tail, pattern) && (open_ended || !tail->len))
-            return &routes[i];
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const Route *route = tables[i]; route->path; route++) {
+            Str pattern = str_from_c(route->path);
+            bool open_ended = str_ends_with(pattern, STR("*"));
+            pattern.len -= open_ended;
+            *tail = path;
+            if (str_take_prefix(tail, pattern) && (open_ended || !tail->len))
+                return route;
+        }
     }
     return NULL;
 }
 
 bool route_takes(const Route *route, Str method)
 {
-    if (route->dialect)
-        return str_equal_c(method, "POST");
-    return str_equal_c(method, "GET") || str_equal_c(method, "HEAD");
+    if (str_equal_c(method, "POST"))
+        return route->dialect;
+    return route->answer && (str_equal_c(method, "GET") || str_equal_c(method, "HEAD"));
+}
+
+bool route_is_for_operators(const Route *route)
+{
+    return route->answer == answer_health || route->answer == metrics_answer;
 }
 
 const char *route_methods(const Route *route)
 {
-    return route->dialect ? "POST, OPTIONS" : "GET, HEAD, OPTIONS";
+    if (!route->answer)
+        return "POST, OPTIONS";
+    return route->dialect ? "GET, HEAD, POST, OPTIONS" : "GET, HEAD, OPTIONS";
 }
 
 void route_write_error(const Route *route, const ApiError *error, Buffer *out)

@@ -16,9 +16,19 @@ void http_open(HttpConnection *conn, HttpLimits *limits, uint64_t now)
     conn->waiting_since = now;
 }
 
+static size_t budgeted(const HttpConnection *conn, size_t body_len)
+{
+    return body_len - MIN(body_len, conn->limits->small_body);
+}
+
+static void earn_time(HttpConnection *conn, size_t bytes, uint64_t now)
+{
+    conn->waiting_since = MIN(now, conn->waiting_since + bytes * conn->limits->ns_per_byte);
+}
+
 static void free_body(HttpConnection *conn)
 {
-    conn->limits->body_budget += conn->body.len;
+    conn->limits->body_budget += budgeted(conn, conn->body.len);
     conn->body = (Buffer){ 0 };
     arena_destroy(&conn->body_mem);
 }
@@ -63,14 +73,24 @@ static void commit_output(HttpConnection *conn, const Buffer *room)
     conn->output_end += room->len;
 }
 
+static bool should_skip_body(const HttpConnection *conn)
+{
+    const HttpRequest *request = &conn->request;
+    const HttpLimits *limits = conn->limits;
+    bool small = !request->chunked && request->content_length <= limits->small_body;
+    return limits->wants_body && (!small || request->expects_continue) &&
+           !limits->wants_body(limits->context, request);
+}
+
 static void begin_body(HttpConnection *conn)
 {
     const HttpRequest *request = &conn->request;
-    if (request->content_length > conn->limits->max_body) {
+    conn->body_skipped = should_skip_body(conn);
+    if (!conn->body_skipped && request->content_length > conn->limits->max_body) {
         reject_large_body(conn);
         return;
     }
-    if (!request->chunked && !request->content_length) {
+    if (conn->body_skipped || (!request->chunked && !request->content_length)) {
         conn->state = HTTP_REQUEST;
         return;
     }
@@ -116,7 +136,7 @@ static void read_head_byte(HttpConnection *conn, uint8_t c)
         reject(conn, status);
 }
 
-static void read_body(HttpConnection *conn)
+static void read_body(HttpConnection *conn, uint64_t now)
 {
     Buffer *body = &conn->body;
     Str in = str_make(conn->input + conn->input_start, conn->input_end - conn->input_start);
@@ -133,12 +153,14 @@ static void read_body(HttpConnection *conn)
     conn->input_start = conn->input_end - in.len;
 
     /* Bytes count as they arrive, so that merely announcing a large body shuts nobody out. */
-    if (body->len - old_len > conn->limits->body_budget) {
+    size_t cost = budgeted(conn, body->len) - budgeted(conn, old_len);
+    if (cost > conn->limits->body_budget) {
         body->len = old_len;
         reject_for_memory(conn);
         return;
     }
-    conn->limits->body_budget -= body->len - old_len;
+    conn->limits->body_budget -= cost;
+    earn_time(conn, body->len - old_len, now);
 
     if (status == CHUNKED_DONE) {
         conn->state = HTTP_REQUEST;
@@ -160,8 +182,7 @@ static void read_request(HttpConnection *conn, uint64_t now)
     while (is_reading_request(conn) && conn->input_start < conn->input_end) {
         uint8_t c = conn->input[conn->input_start];
         if (conn->state == HTTP_BODY) {
-            conn->waiting_since = now;
-            read_body(conn);
+            read_body(conn, now);
         } else if (conn->state == HTTP_HEAD) {
             conn->input_start++;
             read_head_byte(conn, c);
@@ -211,11 +232,10 @@ static void fill_output(HttpConnection *conn)
     commit_output(conn, &room);
 }
 
-static void add_to_reply(HttpConnection *conn, Str piece, bool more, uint64_t now)
+static void add_to_reply(HttpConnection *conn, Str piece, bool more)
 {
     conn->unsent = conn->reply_bodiless ? (Str){ 0 } : piece;
     conn->reply_ended = !more;
-    conn->waiting_since = now;
     fill_output(conn);
 }
 
@@ -226,8 +246,8 @@ void http_reply(HttpConnection *conn, const HttpReply *reply, uint64_t now)
     bool chunked = reply->more && !request->http_1_0;
     /* After a fault nobody knows where the next request starts. HTTP/1.0 has no chunks, so there
      * only closing can end a stream. */
-    conn->keep_alive =
-        conn->state == HTTP_REQUEST && request->keep_alive && (chunked || !reply->more);
+    conn->keep_alive = conn->state == HTTP_REQUEST && !conn->body_skipped && !reply->last &&
+                       request->keep_alive && (chunked || !reply->more);
     conn->reply_bodiless = str_equal_c(request->method, "HEAD") || reply->status == HTTP_NO_CONTENT;
     conn->reply_chunked = chunked && !conn->reply_bodiless;
     conn->state = HTTP_REPLYING;
@@ -247,7 +267,8 @@ void http_reply(HttpConnection *conn, const HttpReply *reply, uint64_t now)
     buffer_append(&room, reply->fields);
     buffer_append_c(&room, "\r\n");
     commit_output(conn, &room);
-    add_to_reply(conn, reply->body, reply->more, now);
+    conn->waiting_since = now;
+    add_to_reply(conn, reply->body, reply->more);
 }
 
 bool http_reply_is_drained(const HttpConnection *conn)
@@ -258,7 +279,9 @@ bool http_reply_is_drained(const HttpConnection *conn)
 void http_reply_more(HttpConnection *conn, Str piece, bool more, uint64_t now)
 {
     ASSERT(conn->state == HTTP_REPLYING && !conn->reply_ended && http_reply_is_drained(conn));
-    add_to_reply(conn, piece, more, now);
+    conn->waiting_since += now - conn->drained_at; /* that wait was not the peer's doing */
+    conn->drained_at = now;
+    add_to_reply(conn, piece, more);
 }
 
 Str http_output(const HttpConnection *conn)
@@ -270,8 +293,9 @@ void http_sent(HttpConnection *conn, size_t len, uint64_t now)
 {
     ASSERT(len <= conn->output_end - conn->output_start);
     conn->output_start += len;
-    conn->waiting_since = now;
+    earn_time(conn, len, now);
     if (conn->output_start == conn->output_end) {
+        conn->drained_at = now;
         conn->output_start = conn->output_end = 0;
         fill_output(conn);
     }

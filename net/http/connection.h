@@ -17,10 +17,18 @@ enum { HTTP_MAX_HEAD = 32 << 10, HTTP_IO_BYTES = 16 << 10, HTTP_MAX_REPLY_FIELDS
 /* What all connections share. */
 typedef struct {
     size_t max_body;
-    size_t body_budget;  /* bytes left for the bodies of all requests together */
-    uint64_t timeout_ns; /* for a whole head; for each pause in a body, or in reading a reply */
-    uint64_t idle_ns;    /* between requests */
+    size_t body_budget; /* bytes left for the bodies of all requests together */
+    /* For a whole head; and how far a body, or the reading of a reply, may fall behind the pace. */
+    uint64_t timeout_ns;
+    uint64_t idle_ns; /* between requests */
     uint64_t drain_ns;
+    uint64_t ns_per_byte; /* that pace: the time that each byte earns, which cannot be saved up */
+    /* This much of each body is outside the budget, so that large ones cannot shut out the rest. */
+    size_t small_body;
+    /* Asked before a body that is not small, or that waits for a 100, is read. If it gives false
+     * the request comes without its body, and is the connection's last. May be NULL. */
+    bool (*wants_body)(const void *context, const HttpRequest *request);
+    const void *context;
 } HttpLimits;
 
 typedef enum {
@@ -45,11 +53,12 @@ typedef struct {
     Error why;
 
     HttpLimits *limits;
-    uint64_t waiting_since;
+    uint64_t waiting_since; /* as if the peer had kept the pace until then, and stopped */
+    uint64_t drained_at;
     Arena body_mem;
     ChunkedDecoder chunks;
     Str unsent; /* of the reply's body, not yet in output */
-    bool reply_chunked, reply_bodiless, reply_ended, keep_alive;
+    bool body_skipped, reply_chunked, reply_bodiless, reply_ended, keep_alive;
     size_t head_len, input_start, input_end, output_start, output_end;
     uint8_t head[HTTP_MAX_HEAD], input[HTTP_IO_BYTES], output[HTTP_IO_BYTES];
 } HttpConnection;
@@ -77,6 +86,7 @@ typedef struct {
     Str fields;               /* whole lines, HTTP_MAX_REPLY_FIELDS bytes at most */
     Str body;                 /* borrowed until http_reply_is_drained */
     bool more;                /* http_reply_more will add to the body */
+    bool last;                /* the connection closes after it */
 } HttpReply;
 
 /* In HTTP_REQUEST or HTTP_REJECTED. The reply to HEAD is sent without its body. */

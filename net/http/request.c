@@ -11,6 +11,10 @@ const char *http_status_text(HttpStatus status)
         return "No Content";
     case HTTP_BAD_REQUEST:
         return "Bad Request";
+    case HTTP_ACCEPTED:
+        return "Accepted";
+    case HTTP_UNAUTHORIZED:
+        return "Unauthorized";
     case HTTP_FORBIDDEN:
         return "Forbidden";
     case HTTP_NOT_FOUND:

@@ -26,6 +26,12 @@ uint64_t exp2_neg_q62(uint64_t x_q56);
 /* log2(x) in Q56, for x >= 1. Within 2^-55, and exact for powers of two. */
 int64_t log2_q56(uint64_t x);
 
+/* 1 / sqrt(x) in Q62, for x >= 1. */
+static inline uint64_t inverse_root_q62(uint64_t x)
+{
+    return exp2_neg_q62((uint64_t)log2_q56(x) / 2);
+}
+
 typedef struct {
     int32_t cosine, sine;
 } Rotation;

@@ -96,20 +96,20 @@ void os_file_close(OsFile file)
     LINUX_CALL(SYS_CLOSE, file.handle);
 }
 
-/* Repeats a read or write call until len bytes have moved, or none do. */
+/* Repeats a read or write call until *done is len, or no byte moves. */
 static bool transfer(long call, OsFile file, uint64_t offset, const void *bytes, size_t len,
-                     Error *err)
+                     size_t *done, Error *err)
 {
     SANITIZER_CHECK(bytes, len);
     const char *action = call == SYS_PREAD ? "read" : "write";
-    for (size_t done = 0; done < len;) {
-        long moved =
-            LINUX_CALL(call, file.handle, (const uint8_t *)bytes + done, len - done, offset + done);
+    while (*done < len) {
+        long moved = LINUX_CALL(call, file.handle, (const uint8_t *)bytes + *done, len - *done,
+                                offset + *done);
         if (moved == 0)
             return fail(err, "cannot %s %zu bytes at offset %llu of %s: the file ends early",
                         action, len, (unsigned long long)offset, file.path);
         if (moved > 0)
-            done += (size_t)moved;
+            *done += (size_t)moved;
         else if (moved != -LINUX_EINTR)
             return linux_fail(err, action, file.path, moved);
     }
@@ -118,12 +118,23 @@ static bool transfer(long call, OsFile file, uint64_t offset, const void *bytes,
 
 bool os_file_read_at(OsFile file, uint64_t offset, void *bytes, size_t len, Error *err)
 {
-    return transfer(SYS_PREAD, file, offset, bytes, len, err);
+    return transfer(SYS_PREAD, file, offset, bytes, len, &(size_t){ 0 }, err);
+}
+
+void os_file_expect_read(OsFile file, uint64_t offset, size_t len)
+{
+    enum { FADV_WILLNEED = 3 };
+    LINUX_CALL(SYS_FADVISE64, file.handle, offset, len, FADV_WILLNEED);
 }
 
 bool os_file_write(OsFile file, const void *bytes, size_t len, Error *err)
 {
-    return transfer(SYS_WRITE, file, 0, bytes, len, err);
+    return transfer(SYS_WRITE, file, 0, bytes, len, &(size_t){ 0 }, err);
+}
+
+bool os_file_append(OsFile file, Str bytes, size_t *written, Error *err)
+{
+    return transfer(SYS_WRITE, file, 0, bytes.ptr, bytes.len, written, err);
 }
 
 bool os_file_sync(OsFile file, Error *err)
@@ -131,6 +142,35 @@ bool os_file_sync(OsFile file, Error *err)
     long result = LINUX_CALL(SYS_FDATASYNC, file.handle);
     bool cannot_sync = result == -LINUX_EINVAL; /* such as a pipe */
     return result == 0 || cannot_sync || linux_fail(err, "write", file.path, result);
+}
+
+bool os_file_make_executable(OsFile file, Error *err)
+{
+    long result = LINUX_CALL(SYS_FCHMOD, file.handle, 0755);
+    return result == 0 || linux_fail(err, "set the mode of", file.path, result);
+}
+
+/* By opening it, since qemu-user redirects /proc/self/exe only then. */
+static bool is_readable(const char *path, FileInfo *info)
+{
+    OsFile file;
+    Error ignored;
+    if (!path || !os_file_open(path, &file, info, &ignored))
+        return false;
+    os_file_close(file);
+    return true;
+}
+
+/* The name that the user typed reads better in messages, if it still leads to this program. */
+const char *os_executable_path(void)
+{
+    const char *typed = linux_executed_path(), *exact = "/proc/self/exe";
+    FileInfo of_typed, of_exact;
+    bool has_typed = is_readable(typed, &of_typed);
+    if (!is_readable(exact, &of_exact))
+        return has_typed ? typed : NULL;
+    bool same = has_typed && of_typed.device == of_exact.device && of_typed.inode == of_exact.inode;
+    return same ? typed : exact;
 }
 
 static bool read_to_end(OsFile file, Buffer *contents, Error *err)

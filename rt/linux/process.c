@@ -6,7 +6,7 @@
 #include "rt/platform.h"
 #include "rt/str.h"
 
-enum { SIGINT = 2, SIGPIPE = 13, SIGTERM = 15, SIGXFSZ = 25 };
+enum { SIGHUP = 1, SIGINT = 2, SIGPIPE = 13, SIGTERM = 15, SIGXFSZ = 25 };
 enum { SIG_SETMASK = 2, SA_RESTORER = 0x04000000 };
 enum { F_GETFD = 1, TCGETS = 0x5401 };
 
@@ -18,6 +18,7 @@ typedef struct {
 } LinuxSignalAction;
 
 static atomic_bool catching_stop, stop_requested, terminating;
+static void (*const ignore)(int) = (void (*)(int))1;
 
 /* Without SA_RESTART, so that a blocking wait returns and can look at the flag. */
 static void set_handler(int signal, void (*handler)(int))
@@ -38,7 +39,6 @@ static void on_stop_signal(int signal)
 
 void linux_prepare_process(void)
 {
-    void (*const ignore)(int) = (void (*)(int))1;
     set_handler(SIGPIPE, ignore);
     set_handler(SIGXFSZ, ignore);
     /* PID 1 has no default actions, so even plain termination needs a handler. */
@@ -67,6 +67,11 @@ void linux_restore_signals(uint64_t mask)
 void os_catch_stop_signals(void)
 {
     atomic_store(&catching_stop, true);
+}
+
+void os_ignore_hangups(void)
+{
+    set_handler(SIGHUP, ignore);
 }
 
 bool os_stop_requested(void)

@@ -16,7 +16,14 @@ typedef struct {
 #include "rt/linux/x86/abi.h"
 #endif
 
-enum { LINUX_EINTR = 4, LINUX_EAGAIN = 11, LINUX_EINVAL = 22 };
+enum {
+    LINUX_EPERM = 1,
+    LINUX_EINTR = 4,
+    LINUX_EIO = 5,
+    LINUX_EAGAIN = 11,
+    LINUX_EINVAL = 22,
+    LINUX_ENOSYS = 38
+};
 
 enum { LINUX_AT_CWD = -100, LINUX_O_NONBLOCK = 04000, LINUX_O_CLOEXEC = 02000000 };
 
@@ -42,6 +49,13 @@ void linux_signal_return(void);
 /* Starts a thread with its stack pointer at `stack`, which holds a function and then its argument.
  * The thread ends when that returns. Gives the thread's id, or minus the errno. */
 long linux_clone(long flags, void *stack, _Atomic uint32_t *cleared_at_exit);
+
+/* Whether os_thread_start has ever been called. */
+bool linux_threads_started(void);
+/* The calls that a C library under the program needs in the sandbox; the engine has none. */
+size_t linux_library_calls(const uint16_t **calls);
+/* The path that execve was given; NULL if unknown. */
+const char *linux_executed_path(void);
 
 /* Blocks every signal in this thread, and returns the mask to restore. */
 uint64_t linux_block_signals(void);

@@ -28,6 +28,13 @@ struct OsThread {
     _Atomic uint32_t alive; /* the kernel clears it, once the stack is no longer in use */
 };
 
+static atomic_bool threads_started;
+
+bool linux_threads_started(void)
+{
+    return atomic_load(&threads_started);
+}
+
 void *linux_reserve_stack(void)
 {
     uint8_t *mapping = os_reserve(MAPPING_SIZE);
@@ -45,6 +52,7 @@ static void release_stack(OsThread *thread)
 
 OsThread *os_thread_start(void (*run)(void *context), void *context)
 {
+    atomic_store(&threads_started, true);
     OsThread *top = linux_reserve_stack();
     if (!top)
         return NULL;

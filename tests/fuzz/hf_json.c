@@ -15,8 +15,10 @@ static void convert_metadata(const Json *json, Arena *mem)
     bool ok = hf_read_config(json, &config, &err);
     if (ok)
         hf_put_config(writer, &config);
+    ok |= hf_read_pooling_mode(json, &config.pooling, &err);
     TokenizerFiles files = { json, json, json, json, json, NULL };
-    ok |= vocabulary_read_bpe(json, &vocabulary, &err) &&
+    ok |= (vocabulary_is_wordpiece(json) ? vocabulary_read_wordpiece
+                                         : vocabulary_read_bpe)(json, &vocabulary, &err) &&
           vocabulary_complete(&files, &vocabulary, &err) &&
           vocabulary_put_special(writer, &files, &vocabulary, &err);
     Buffer out = buffer_make(mem, SIZE_MAX);

@@ -1,13 +1,16 @@
 /* Overwrites bytes of a generated model, and runs whatever still loads.
  * Input: an architecture byte, then patches of a 24-bit offset and a byte. */
+#include "gguf/generated.h"
 #include "int/model/instance.h"
-#include "tests/int/model/generated.h"
 
 enum { TOKENS = 5, PATCH_BYTES = 4, HEAD_BYTES = 8192 };
 
 static Str original(size_t which)
 {
-    static const char *const names[] = { "qwen2", "gpt2" };
+    /* The corpus names them by their places. */
+    static const char *const names[] = { "qwen2",     "gpt2",        "granitemoe", "qwen2moe",
+                                         "gemma3",    "phi3",        "gpt-oss",    "low-bit",
+                                         "bert-rank", "qwen3-embed", "qwen35" };
     static Buffer files[COUNT_OF(names)];
     static Arena mem;
     Error err;
@@ -20,13 +23,27 @@ static Str original(size_t which)
     return buffer_str(&files[which]);
 }
 
+static void encode(Instance *instance, Arena *mem)
+{
+    const InstanceInfo *info = instance_info(instance);
+    int32_t ids[TOKENS];
+    for (size_t i = 0; i < TOKENS; i++)
+        ids[i] = (int32_t)(i % info->vocabulary);
+    size_t outputs = info->pooling == POOLING_RANK ? 1 : info->width;
+    Passage passage = {
+        ids, TOKENS, 2, 0, ARENA_ARRAY(mem, uint32_t, outputs), outputs, outputs > 1
+    };
+    ASSERT(instance_encode(instance, (Passage *[]){ &passage }, 1) == 1);
+}
+
 static void run(Instance *instance, Arena *mem)
 {
     size_t vocabulary = instance_info(instance)->vocabulary;
     int32_t *logits = ARENA_ARRAY(mem, int32_t, vocabulary);
     Row rows[TOKENS];
     for (uint32_t i = 0; i < TOKENS; i++)
-        rows[i] = (Row){ instance_sequence(instance, 0), i, (int32_t)(i % vocabulary), NULL };
+        rows[i] =
+            (Row){ instance_sequence(instance, 0), i, (int32_t)(i % vocabulary), .logits = NULL };
     rows[TOKENS - 1].logits = logits;
     instance_forward(instance, rows, TOKENS);
 }
@@ -50,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     InstanceOptions options = { .threads = 1, .context = TOKENS, .batch = TOKENS, .memory = GIB };
     if (gguf_open_memory((Str){ bytes, file.len }, &gguf, &err) &&
         instance_open(gguf, &options, &instance, &err))
-        run(instance, &mem);
+        (instance_info(instance)->pooling ? encode : run)(instance, &mem);
     instance_close(instance);
     gguf_close(gguf);
     arena_destroy(&mem);

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; ok && i < set.count; i++) {
         const Safetensor *tensor = &set.tensors[i];
         ASSERT(safetensors_find(&set, tensor->name) == tensor);
-        uint64_t bytes = tensor->supported ? gguf_row_bytes(tensor->type, 1) : 0;
+        uint64_t bytes = tensor->supported ? gguf_row_bytes(tensor->type, 1) : tensor->is_bytes;
         for (size_t k = 0; k < tensor->dim_count; k++)
             bytes *= tensor->dims[k];
         ASSERT(tensor->offset <= size && bytes <= size - tensor->offset);

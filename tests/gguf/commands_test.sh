@@ -28,6 +28,9 @@ gguf_quantize_equals_convert() {
     expect_refusal --allow-requantize "$ENGINE" quantize "$TEMP/direct" "$TEMP/again" Q4_0
     "$ENGINE" quantize --allow-requantize "$TEMP/direct" "$TEMP/again" Q5_K_M
     cmp "$TEMP/direct" "$TEMP/again"
+    "$ENGINE" convert "$SAMPLE" "$TEMP/direct" --type MXFP4
+    "$HOSTED_ENGINE" quantize --type MXFP4 "$TEMP/wide" "$TEMP/indirect"
+    cmp "$TEMP/direct" "$TEMP/indirect"
 }
 
 gguf_commands_never_replace_their_input() {
@@ -45,6 +48,8 @@ gguf_commands_name_bad_arguments() {
     expect_refusal config.json "$ENGINE" convert "$TEMP" "$TEMP/out"
     expect_refusal "$TEMP/none/out: no such" "$ENGINE" convert "$SAMPLE" "$TEMP/none/out"
     expect_refusal safetensors "$ENGINE" quantize "$SAMPLE/model.safetensors" "$TEMP/out" Q8_0
+    expect_refusal "give one TYPE" "$ENGINE" quantize "$TEMP/in" "$TEMP/out"
+    expect_refusal "give one TYPE" "$ENGINE" quantize "$TEMP/in" "$TEMP/out" Q8_0 --type Q4_0
     expect_refusal "is a folder" "$ENGINE" inspect "$SAMPLE"
     "$ENGINE" convert "$SAMPLE" "$TEMP/model" --type F16
     LC_ALL=C sed '1,/llama/s/llama/mamba/' "$TEMP/model" > "$TEMP/other"

@@ -8,6 +8,7 @@ np = lib.need_module("numpy")
 gguf = lib.need_module("gguf")
 
 QUANTIZED = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"]
+LOW_BIT = ["Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS", "MXFP4"]
 MIXES = [*QUANTIZED[:5], "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K", "F16", "BF16"]
 LAYERS = 16
 random = np.random.default_rng(0)
@@ -54,11 +55,13 @@ def random_blocks(kind):
     """Random bytes, so scales of either sign and any size, less the blocks that are not finite."""
     blocks = random.integers(0, 256, (500, gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
     blocks[:20, :2] = blocks[10:30, 2:4] = 0
+    if kind.name == "MXFP4":  # 255 is its NaN, which ggml reads as a number
+        blocks = blocks[blocks[:, 0] != 255]
     with np.errstate(all="ignore"):
         return blocks[np.isfinite(gguf.quants.dequantize(blocks, kind)).all(axis=1)]
 
 
-kinds = [gguf.GGMLQuantizationType[name] for name in QUANTIZED]
+kinds = [gguf.GGMLQuantizationType[name] for name in QUANTIZED + LOW_BIT]
 BLOCKS = write_model(
     lib.TEMP / "blocks.gguf",
     {f"blk.{i}.ffn_up.weight": (random_blocks(kind), kind) for i, kind in enumerate(kinds)},
@@ -114,6 +117,18 @@ def check_mix(mix: str):
 
 for mix in MIXES:
     lib.run_test(f"gguf_{mix}_has_llama_quantize_types_and_weights", check_mix, mix)
+
+
+@lib.test
+def gguf_mxfp4_has_less_error_than_the_standard_rule():
+    kind, errors = gguf.GGMLQuantizationType.MXFP4, np.zeros(2)
+    original, written = read_tensors(WEIGHTS), read_tensors(ours(WEIGHTS, "MXFP4"))
+    for name in (name for name in original if name.startswith("blk")):
+        assert written[name].tensor_type == kind, name
+        weights = original[name].data
+        standard = gguf.quants.dequantize(gguf.quants.quantize(weights, kind), kind)
+        errors += [((each - weights) ** 2).sum() for each in (values(written[name]), standard)]
+    assert errors[0] < 0.97 * errors[1], errors
 
 
 @lib.test

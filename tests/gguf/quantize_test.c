@@ -51,13 +51,13 @@ static void check_error(GgufType type, double limit)
 
 TEST(gguf_blocks_pack_what_they_unpacked)
 {
-    for (size_t t = 0; t < COUNT_OF(types); t++) {
-        size_t size = gguf_type_info(types[t].type)->block_bytes;
-        for (int trial = 0; trial < 100; trial++) {
+    for (GgufType type = 0; type <= GGUF_MXFP4; type++) {
+        size_t size = gguf_type_info(type)->block_bytes;
+        for (int trial = 0; gguf_type_info(type)->code_bits && trial < 100; trial++) {
             uint8_t *bytes = test_random_bytes(size), *again = test_alloc(size);
             Block block;
-            block_unpack(types[t].type, bytes, &block);
-            block_pack(types[t].type, &block, again);
+            block_unpack(type, bytes, &block);
+            block_pack(type, &block, again);
             CHECK_BYTES(again, bytes, size);
         }
     }
@@ -140,6 +140,18 @@ TEST(gguf_quantizers_refuse_what_does_not_fit)
     CHECK(!dequantize_row(GGUF_F16, nan_scale, 1, output.bits));
 }
 
+TEST(gguf_mxfp4_refuses_its_nan_and_what_overflows_binary32)
+{
+    uint8_t block[17] = { MX_NAN };
+    CHECK(!dequantize_row(GGUF_MXFP4, block, 32, output.bits));
+    block[0] = MX_NAN - 1;
+    block[1] = 0xb0;
+    CHECK(dequantize_row(GGUF_MXFP4, block, 32, output.bits));
+    CHECK(output.values[0] == 0 && output.values[16] == -0x1.8p127);
+    block[1] = 0xc0;
+    CHECK(!dequantize_row(GGUF_MXFP4, block, 32, output.bits));
+}
+
 /* Every finite half survives widening, and each midpoint goes to its even neighbour. */
 TEST(gguf_half_floats_round_to_even)
 {
@@ -175,6 +187,9 @@ TEST(gguf_mixes_choose_by_role_layer_and_width)
         { "Q4_K_S", "blk.3.attn_qkv.weight", 576, 12, GGUF_Q5_1 },
         { "Q4_K_S", "blk.3.ffn_down.weight", 256, 12, GGUF_Q4_K },
         { "Q6_K", "blk.0.ffn_up.weight", 100, 12, GGUF_F16 },
+        { "mxfp4", "blk.0.ffn_down.weight", 576, 12, GGUF_MXFP4 },
+        { "MXFP4", "output.weight", 256, 12, GGUF_Q6_K },
+        { "MXFP4", "blk.0.ffn_up.weight", 100, 12, GGUF_F16 },
         { "BF16", "output.weight", 100, 12, GGUF_BF16 },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -183,7 +198,7 @@ TEST(gguf_mixes_choose_by_role_layer_and_width)
         CHECK_OK(mix_find(cases[i].mix, &mix, &err), err);
         GgufTensor tensor = { .dims = { cases[i].width } };
         format_text(tensor.name, sizeof tensor.name, "%s", cases[i].name);
-        MixModel model = { cases[i].layers, true, true };
+        MixModel model = { cases[i].layers, 0, true, true };
         CHECK_MSG(mix_choose(mix, &model, &tensor) == cases[i].type, "case %zu", i);
     }
 }

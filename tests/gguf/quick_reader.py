@@ -7,7 +7,7 @@ from typing import Any
 
 _LAYOUTS = dict(enumerate("BbHhIif?--Qqd"))
 _STRING, _ARRAY, _ALIGNMENT = 8, 9, 32
-_VALUE_BYTES = {0: 4, 1: 2}
+_BYTES_OF_32_VALUES = {0: 128, 1: 64, 39: 17}
 
 Tensor = tuple[int, tuple[int, ...], bytes]
 
@@ -31,7 +31,7 @@ class _Cursor:
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """The metadata, and each tensor's type, shape and bytes. Tensors must be F32 or F16."""
+    """The metadata, and each tensor's type, shape and bytes. Tensors must be F32, F16 or MXFP4."""
     cursor = _Cursor(path.read_bytes())
     tensor_count, key_count = cursor.take("8xQQ")
     metadata = {cursor.value(_STRING): cursor.value(*cursor.take("I")) for _ in range(key_count)}
@@ -41,6 +41,6 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     start = cursor.at + -cursor.at % _ALIGNMENT
     tensors = {}
     for name, (*shape, kind, offset) in places.items():
-        size = _VALUE_BYTES[kind] * math.prod(shape)
+        size = _BYTES_OF_32_VALUES[kind] * math.prod(shape) // 32
         tensors[name] = kind, tuple(shape), cursor.data[start + offset : start + offset + size]
     return metadata, tensors

@@ -338,18 +338,20 @@ TEST(gguf_opens_unsupported_types_and_names_them)
     static const struct {
         uint32_t type;
         const char *name;
-    } cases[] = { { 20, "20, IQ4_NL" },
+    } cases[] = { { 9, "9, Q8_1" },
                   { 31, "Q4_0_4_4 (retired)" },
                   { 139, "IQ4_K (ik_llama.cpp)" },
                   { UINT32_MAX, "4294967295, unknown" } };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         begin(3, 1, 0);
         tensor("blk.0.odd", cases[i].type, 32, 1, 0);
-        data(32, 18, 0);
+        data(32, 36, 0);
         Gguf *gguf = opened();
         CHECK(!gguf_check_tensor_type(gguf_tensor_at(gguf, 0), &err));
         CHECK_CONTAINS(err.text, "blk.0.odd");
         CHECK_CONTAINS(err.text, cases[i].name);
+        CHECK_CONTAINS(err.text, "these are: F32 F16 Q4_0");
+        CHECK_CONTAINS(err.text, "BF16 MXFP4");
         gguf_close(gguf);
     }
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "rt/linux/syscall.h"
@@ -35,6 +36,34 @@ const char *os_getenv(const char *name)
     return getenv(name);
 }
 
+const char *linux_executed_path(void)
+{
+    return (const char *)getauxval(AT_EXECFN);
+}
+
+/* For malloc and pthreads, and for a sanitizer to print its report. */
+size_t linux_library_calls(const uint16_t **calls)
+{
+    static const uint16_t needed[] = {
+        __NR_brk,        __NR_mremap,    __NR_set_robust_list, __NR_rseq,
+        __NR_gettid,     __NR_tgkill,    __NR_sigaltstack,     __NR_prlimit64,
+        __NR_getrlimit,  __NR_nanosleep, __NR_clock_nanosleep, __NR_lseek,
+        __NR_readlinkat, __NR_pipe2,
+#ifdef __x86_64__
+        __NR_open,       __NR_stat,      __NR_readlink,
+#endif
+    };
+    *calls = needed;
+    return COUNT_OF(needed);
+}
+
+static _Atomic bool threads_started;
+
+bool linux_threads_started(void)
+{
+    return threads_started;
+}
+
 struct OsThread {
     pthread_t handle;
     void (*run)(void *context);
@@ -50,6 +79,7 @@ static void *thread_main(void *argument)
 
 OsThread *os_thread_start(void (*run)(void *context), void *context)
 {
+    threads_started = true;
     OsThread *thread = malloc(sizeof *thread);
     if (!thread)
         return NULL;

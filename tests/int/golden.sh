@@ -1,9 +1,16 @@
 # shellcheck shell=sh
-# Generates the models of tests/int/digests.txt, and runs its request.
+# Generates the models of tests/int/digests.txt, and runs their request. NAME+lora is the model with
+# an adapter, and NAME+encoder one that `embed` runs.
 models=$TEMP
 architectures=$(cut -d ' ' -f 1 tests/int/digests.txt)
+
+generate() {
+    "$TOOLS/make_model" "${1%+*}" "$models/${1%+*}.gguf" &&
+        case $1 in *+lora) "$TOOLS/make_adapter" "$models/${1%+*}.gguf" 1 "$models/$1.gguf" ;; esac
+}
+
 for architecture in $architectures; do
-    "$TOOLS/make_model" "$architecture" "$models/$architecture.gguf" || exit 1
+    generate "$architecture" || exit 1
 done
 
 # More than a page of the cache, and then sampled tokens.
@@ -17,9 +24,34 @@ digest() {
         sed -n 's/^digest: //p'
 }
 
+# The same with `embed` in place of `run`: the hash of the numbers that it prints.
+encoder_digest() {
+    model=$1
+    shift
+    for word; do
+        shift
+        [ "$word" != run ] || word=embed
+        set -- "$@" "$word"
+    done
+    case $model in *rank.gguf) set -- "$@" -q Sums ;; esac
+    "$@" -m "$model" -p "$prompt" -p bits > "$TEMP/numbers" 2> /dev/null &&
+        sha256sum < "$TEMP/numbers" | cut -d ' ' -f 1
+}
+
+# golden_digest NAME COMMAND...
+golden_digest() {
+    entry=$1 model=$models/${1%+*}.gguf
+    shift
+    case $entry in
+    *+lora) digest "$model" "$@" --lora "$models/$entry.gguf" ;;
+    *+encoder) encoder_digest "$model" "$@" ;;
+    *) digest "$model" "$@" ;;
+    esac
+}
+
 gives_golden_digests() {
     for architecture in $architectures; do
-        expect_equal "$architecture $(digest "$models/$architecture.gguf" "$@")" \
+        expect_equal "$architecture $(golden_digest "$architecture" "$@")" \
             "$(grep "^$architecture " tests/int/digests.txt)"
     done
 }

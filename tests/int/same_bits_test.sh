@@ -40,6 +40,10 @@ one_weight_changes_the_digest() {
     ! grep "$changed" tests/int/digests.txt || fail "the digest did not change"
 }
 
+covers_the_latest_suite() {
+    expect_equal "$architectures" "$("$TOOLS/make_model" --list)"
+}
+
 on_real_weights() {
     need_model SmolLM2-135M-Instruct-Q4_K_M.gguf
     real=$MODELS/SmolLM2-135M-Instruct-Q4_K_M.gguf
@@ -57,5 +61,6 @@ run_test same_bits_from_the_other_compiler from_the_other_compiler
 run_test same_bits_under_sanitizers gives_golden_digests "$HOSTED_ENGINE" run
 run_test same_bits_under_qemu64 under_qemu qemu64 scalar
 run_test same_bits_under_qemu_haswell under_qemu Haswell avx2
+run_test same_bits_cover_the_latest_suite covers_the_latest_suite
 run_test same_bits_on_real_weights on_real_weights
 run_test same_bits_fail_on_one_changed_weight one_weight_changes_the_digest

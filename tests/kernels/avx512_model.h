@@ -120,6 +120,11 @@ MODEL __m256i _mm512_cvtepi32_epi16(__m512i x)
     return r.half[0];
 }
 
+MODEL __m512i _mm512_broadcast_i32x4(__m128i x)
+{
+    return (Register){ .quarter = { x, x, x, x } }.whole;
+}
+
 /* The upper half is undefined, so it is poisoned here. */
 MODEL __m512i _mm512_castsi256_si512(__m256i x)
 {

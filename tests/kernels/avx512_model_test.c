@@ -31,6 +31,7 @@ TEST(kernels_modelled_avx512_products_equal_scalar)
 TEST(kernels_modelled_avx512_attention_equals_scalar)
 {
     twin_attention(&modelled);
+    twin_delta(&modelled);
 }
 
 TEST(kernels_modelled_amx_products_equal_scalar)

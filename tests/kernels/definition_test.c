@@ -243,3 +243,22 @@ TEST(definition_attention_is_softmax)
     /* Each key weighs about 2^-16 of the sink, and together they make the answer. */
     check_attention(8, 40000, 16);
 }
+
+/* Keys of one score, whose value the sink scales by n / (n + 2^(sink - score)). */
+TEST(definition_a_sink_takes_its_share_of_attention)
+{
+    for (size_t round = 0; round < 2000; round++) {
+        size_t keys = (size_t)test_random_range(1, 70);
+        int64_t score = test_random_range(-40, 40), sink = test_random_range(-(1 << 25), 1 << 25);
+        Value value[] = { INT64_C(1) << (round % 2 ? 28 : 53), 0 };
+        Attention attention = input_attention(2, keys);
+        for (size_t p = 0; p < keys; p++)
+            store_position(&attention, p, (Value[]){ score * (1 << 28), 0 }, value);
+        add_query(&attention, (Value[]){ 1 << 28, 0 }, keys);
+        attention.queries[0].sink_q19 = &sink;
+        scalar->attend(&attention);
+        double share = 1 / (1 + exp2(ldexp((double)sink, -19) - (double)score) / (double)keys);
+        double exact = share * (double)value[0], actual = (double)attention.queries[0].out[0];
+        CHECK_MSG(fabs(actual - exact) <= 0x1p-19 * exact + 0.5, "%g, not %g", actual, exact);
+    }
+}

@@ -39,17 +39,36 @@ Value *input_values(ValueKind kind, size_t count)
     return x;
 }
 
+void input_unit(int32_t *unit, size_t size)
+{
+    uint64_t kind = test_random() % 8, channel = test_random() % size;
+    double squares = 0;
+    for (size_t i = 0; i < size; i++) {
+        unit[i] = kind == 0   ? -1
+                  : kind == 1 ? i == channel
+                              : (int32_t)test_random_range(-999, 999) | 1;
+        squares += (double)unit[i] * unit[i];
+    }
+    for (size_t i = 0; i < size; i++)
+        unit[i] = (int32_t)(unit[i] / sqrt(squares) * DELTA_ONE);
+}
+
 double real_value(Value value)
 {
     return ldexp((double)value, -VALUE_FRACTION_BITS);
 }
 
 const WeightFormat weight_formats[] = {
-    { GGUF_Q4_0, WEIGHTS_NARROW }, { GGUF_Q4_1, WEIGHTS_NARROW }, { GGUF_Q5_0, WEIGHTS_NARROW },
-    { GGUF_Q5_1, WEIGHTS_NARROW }, { GGUF_Q8_0, WEIGHTS_NARROW }, { GGUF_Q4_K, WEIGHTS_NARROW },
-    { GGUF_Q5_K, WEIGHTS_NARROW }, { GGUF_Q6_K, WEIGHTS_NARROW }, { GGUF_F32, WEIGHTS_NARROW },
-    { GGUF_F16, WEIGHTS_NARROW },  { GGUF_BF16, WEIGHTS_NARROW }, { GGUF_F32, WEIGHTS_WIDE },
-    { GGUF_F16, WEIGHTS_WIDE },    { GGUF_BF16, WEIGHTS_WIDE },
+    { GGUF_Q4_0, WEIGHTS_NARROW },   { GGUF_Q4_1, WEIGHTS_NARROW },
+    { GGUF_Q5_0, WEIGHTS_NARROW },   { GGUF_Q5_1, WEIGHTS_NARROW },
+    { GGUF_Q8_0, WEIGHTS_NARROW },   { GGUF_Q4_K, WEIGHTS_NARROW },
+    { GGUF_Q5_K, WEIGHTS_NARROW },   { GGUF_Q6_K, WEIGHTS_NARROW },
+    { GGUF_F32, WEIGHTS_NARROW },    { GGUF_F16, WEIGHTS_NARROW },
+    { GGUF_BF16, WEIGHTS_NARROW },   { GGUF_F32, WEIGHTS_WIDE },
+    { GGUF_F16, WEIGHTS_WIDE },      { GGUF_BF16, WEIGHTS_WIDE },
+    { GGUF_Q2_K, WEIGHTS_NARROW },   { GGUF_Q3_K, WEIGHTS_NARROW },
+    { GGUF_IQ4_NL, WEIGHTS_NARROW }, { GGUF_IQ4_XS, WEIGHTS_NARROW },
+    { GGUF_MXFP4, WEIGHTS_NARROW },
 };
 const size_t weight_format_count = COUNT_OF(weight_formats);
 
@@ -64,6 +83,27 @@ static uint32_t random_float(IeeeFormat format, WeightKind kind, size_t row)
     return row % 8 == 0 ? sign : sign | (uint32_t)test_random_range(0, ieee_infinity(format) - 1);
 }
 
+/* Short of those at which a weight overflows binary32. */
+static uint8_t random_power(WeightKind kind, size_t row)
+{
+    if (kind != WEIGHTS_ANY_SIZE)
+        return (uint8_t)(MX_BIAS - 10 - (kind == WEIGHTS_ORDINARY ? test_random() % 4 : 0));
+    int64_t top = (int64_t)(row * 89 % 253);
+    return (uint8_t)test_random_range(row % 4 ? MAX(top - 34, 0) : 0, top);
+}
+
+static void make_extreme(GgufType type, size_t row, Block *block)
+{
+    const GgufTypeInfo *info = gguf_type_info(type);
+    int highest = (1 << info->code_bits) - 1, lowest = type == GGUF_MXFP4 ? 7 : 0;
+    memset(block->code, row & 4 ? highest : lowest, sizeof block->code);
+    if (info->block_values != GROUP_COLUMNS)
+        return;
+    int most = type == GGUF_Q6_K ? 127 : type == GGUF_Q2_K ? 15 : info->has_min ? 63 : 31;
+    memset(block->sub_scale, info->has_min || row & 8 ? most : -most - 1, sizeof block->sub_scale);
+    memset(block->sub_min, info->has_min ? most : 0, sizeof block->sub_min);
+}
+
 static void write_block(GgufType type, WeightKind kind, size_t row, uint8_t *bytes)
 {
     const GgufTypeInfo *info = gguf_type_info(type);
@@ -76,17 +116,9 @@ static void write_block(GgufType type, WeightKind kind, size_t row, uint8_t *byt
     Block block;
     test_random_fill(bytes, info->block_bytes);
     block_unpack(type, bytes, &block);
-    if (kind == WEIGHTS_EXTREME) {
-        memset(block.code, row & 4 ? (1 << info->code_bits) - 1 : 0, sizeof block.code);
-        if (info->block_values == GROUP_COLUMNS) {
-            memset(block.sub_scale,
-                   info->has_min ? 63
-                   : row & 8     ? 127
-                                 : -128,
-                   sizeof block.sub_scale);
-            memset(block.sub_min, info->has_min ? 63 : 0, sizeof block.sub_min);
-        }
-    }
+    if (kind == WEIGHTS_EXTREME)
+        make_extreme(type, row, &block);
+    block.scale_e8m0 = random_power(kind, row);
     block.scale_f16 = (uint16_t)random_float(IEEE_F16, kind, row);
     block.min_f16 = info->has_min ? (uint16_t)random_float(IEEE_F16, kind, row) : 0;
     if (kind == WEIGHTS_EXTREME && info->has_min && info->block_values == GROUP_COLUMNS)
@@ -192,5 +224,5 @@ void add_query(Attention *attention, const Value *query, size_t visible)
     int16_t *codes = test_alloc(padded_head_size(size) * sizeof *codes);
     int step = kernels_scalar.encode_head(&identity, query, codes);
     attention->queries[attention->count++] =
-        (Query){ codes, step, (uint32_t)visible, poisoned(size * sizeof(Value)) };
+        (Query){ codes, step, (uint32_t)visible, .out = poisoned(size * sizeof(Value)) };
 }

@@ -20,6 +20,8 @@ typedef enum {
 
 Value *input_values(ValueKind kind, size_t count);
 double real_value(Value value);
+/* A vector of length 1 in Q28: random, flat, or along one channel. */
+void input_unit(int32_t *unit, size_t size);
 
 typedef struct {
     GgufType type;

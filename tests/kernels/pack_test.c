@@ -51,7 +51,8 @@ static void write_block(Layout layout, Slot slot, size_t first_block, const Bloc
         size_t from = sub * layout.sub_columns / BLOCK_SUB_VALUES, to = lane_byte(slot.lane, sub);
         slot.bytes[sub_scales_offset(layout, slot.blocks) + to] = (uint8_t)block->sub_scale[from];
         if (layout.has_min)
-            slot.bytes[sub_mins_offset(layout, slot.blocks) + to] = block->sub_min[from];
+            slot.bytes[sub_mins_offset(layout, slot.blocks) + to] |=
+                (uint8_t)(block->sub_min[from] << (mins_of(layout) == MINS_OF_HALVES ? 4 : 0));
     }
 }
 
@@ -61,9 +62,9 @@ static int exponent_above(Dyadic value)
     return value.mantissa ? value.exponent + bit_length(magnitude(value.mantissa)) : ZERO_EXPONENT;
 }
 
-static int32_t scale_integer(uint16_t f16, int row_shift)
+static int32_t scale_integer(Dyadic scale, int row_shift)
 {
-    return (int32_t)ieee_to_fixed(IEEE_F16, f16, row_shift, INT32_MAX);
+    return (int32_t)rescale(scale.mantissa, -scale.exponent - row_shift, INT32_MAX);
 }
 
 static void pack_quantized(const Matrix *matrix, GgufType type, size_t row, const uint8_t *source)
@@ -72,21 +73,21 @@ static void pack_quantized(const Matrix *matrix, GgufType type, size_t row, cons
     size_t per_group = layout.block_scales ? GROUP_BLOCKS : 1;
     size_t count = matrix->columns * per_group / GROUP_COLUMNS;
     size_t stride = gguf_type_info(type)->block_bytes;
-    uint16_t scales[MAX_COLUMNS / BLOCK_COLUMNS], mins[MAX_COLUMNS / BLOCK_COLUMNS];
-    uint32_t top_scale = 0, top_min = 0;
+    Dyadic scales[MAX_COLUMNS / BLOCK_COLUMNS], mins[MAX_COLUMNS / BLOCK_COLUMNS];
+    int top_scale = ZERO_EXPONENT, top_min = ZERO_EXPONENT;
     for (size_t i = 0; i < count; i++) {
         Block block;
         block_unpack(type, source + i * stride, &block);
         write_block(layout, slot_of(matrix, layout, row, 0, i / per_group), i % per_group, &block);
-        scales[i] = block.scale_f16;
-        mins[i] = block.min_f16;
-        top_scale = MAX(top_scale, ieee_abs(IEEE_F16, block.scale_f16));
-        top_min = MAX(top_min, ieee_abs(IEEE_F16, block.min_f16));
+        scales[i] = type == GGUF_MXFP4 ? (Dyadic){ 1, block.scale_e8m0 - MX_BIAS }
+                                       : ieee_decode(IEEE_F16, block.scale_f16);
+        mins[i] = ieee_decode(IEEE_F16, block.min_f16);
+        top_scale = MAX(top_scale, exponent_above(scales[i]));
+        top_min = MAX(top_min, exponent_above(mins[i]));
     }
 
-    int scale_shift = (layout.block_scales ? BLOCK_SCALE_BITS : GROUP_SCALE_BITS) -
-                      exponent_above(ieee_decode(IEEE_F16, top_scale));
-    int min_shift = MIN_BITS - exponent_above(ieee_decode(IEEE_F16, top_min));
+    int scale_shift = (layout.block_scales ? BLOCK_SCALE_BITS : GROUP_SCALE_BITS) - top_scale;
+    int min_shift = MIN_BITS - top_min;
     int shift = MIN(scale_shift, min_shift);
     matrix->row_shifts[row] = shift;
     for (size_t i = 0; i < count; i++) {
@@ -225,7 +226,8 @@ TEST(pack_gives_the_plain_packers_bytes_in_any_shape)
     }
 }
 
-/* Sets a weight of a float type, or else a block's scale or minimum. */
+/* Sets a weight of a float type, or else a block's scale or minimum. MXFP4's finite scales are
+ * spread over binary16's. */
 static void set_float(GgufType type, uint8_t *file, size_t index, bool min, uint32_t bits)
 {
     const GgufTypeInfo *info = gguf_type_info(type);
@@ -237,6 +239,8 @@ static void set_float(GgufType type, uint8_t *file, size_t index, bool min, uint
     Block block;
     block_unpack(type, bytes, &block);
     *(min && info->has_min ? &block.min_f16 : &block.scale_f16) = (uint16_t)bits;
+    block.scale_e8m0 =
+        ieee_is_finite(IEEE_F16, bits) ? (uint8_t)(ieee_abs(IEEE_F16, bits) / 125) : MX_NAN;
     block_pack(type, &block, bytes);
 }
 

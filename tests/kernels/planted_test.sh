@@ -41,5 +41,7 @@ run_test planted_weight_is_caught is_caught $true_sum attention.h \
     's/round_shift(scores\[i\], step)/round_shift(scores[i], step) + 1/'
 run_test planted_unseen_key_is_caught is_caught $true_sum attention.h \
     's/MIN(query->visible - first/MIN(query->visible + 1 - first/'
+run_test planted_sink_unit_is_caught is_caught definition_a_sink attention.h \
+    's/return (int)halvings/return 0/'
 run_test planted_operand_limit_is_caught is_caught definition_operands quantize.h \
     's/sum, OPERAND_LIMIT,/sum, OPERAND_LIMIT + 1,/'

@@ -14,7 +14,7 @@ compile_shared() {
         tests/hosted/platform.c kernels/matrix.c kernels/pack.c gguf/blocks.c gguf/types.c \
         gguf/dequantize.c rt/fixed/precise.c rt/arena.c rt/base.c rt/format.c rt/str.c rt/utf8.c \
         rt/buffer.c rt/linux/memory.c rt/linux/process.c rt/linux/error.c rt/linux/file.c \
-        rt/linux/x86/abi.c; do
+        rt/linux/x86/abi.c rt/log.c rt/sync.c rt/linux/time.c; do
         build -c "$source" -o "$shared/$(echo "$source" | tr / _).o" || return 1
     done
 }

@@ -34,18 +34,46 @@ void twin_rows(const Kernels *kernels)
         const Value *x = input_values((ValueKind)(round % VALUE_KINDS), count);
         const Value *y = input_values(any_kind(), count);
         Norm norm = random_norm(count);
-        Value *out[2][5];
+        Value *out[2][3 + ACTIVATION_COUNT];
         for (size_t s = 0; s < 2; s++) {
             for (size_t op = 0; op < COUNT_OF(out[s]); op++)
                 out[s][op] = copy_of(x, count);
             sets[s]->norm(&norm, out[s][0], out[s][0]);
             sets[s]->add(out[s][1], y, count);
             sets[s]->multiply(out[s][2], y, count);
-            sets[s]->activate(ACTIVATION_SILU, out[s][3], count);
-            sets[s]->activate(ACTIVATION_GELU, out[s][4], count);
+            for (Activation activation = 0; activation < ACTIVATION_COUNT; activation++)
+                sets[s]->activate(activation, out[s][3 + activation], count);
         }
         for (size_t op = 0; op < COUNT_OF(out[0]); op++)
             CHECK_MSG(!memcmp(out[0][op], out[1][op], count * sizeof(Value)), "operation %zu", op);
+    }
+}
+
+void twin_delta(const Kernels *kernels)
+{
+    static const int32_t fractions[] = { 0, 1, 77777, DELTA_ONE / 3, DELTA_ONE - 1, DELTA_ONE };
+    for (size_t round = 0; round < 2 * (size_t)VALUE_KINDS; round++) {
+        size_t size = round % 2 ? MAX_DELTA_KEY_SIZE : BLOCK_COLUMNS;
+        size_t bytes = delta_block_bytes(size);
+        DeltaBlock *blocks[] = { test_alloc(bytes), test_alloc(bytes) };
+        for (size_t position = 0; position < 24; position++) {
+            int32_t query[MAX_DELTA_KEY_SIZE], key[MAX_DELTA_KEY_SIZE];
+            input_unit(query, size);
+            input_unit(key, size);
+            DeltaToken token = { size, query, key, DELTA_ONE, DELTA_ONE };
+            if (position >= 12) {
+                token.decay = fractions[test_random() % COUNT_OF(fractions)];
+                token.rate = fractions[test_random() % COUNT_OF(fractions)];
+            }
+            const Value *value =
+                input_values(position < 12 ? (ValueKind)(round / 2) : any_kind(), BLOCK_COLUMNS);
+            Value out[2][BLOCK_COLUMNS];
+            kernels_scalar.delta_step(blocks[0], &token, value, out[0]);
+            kernels->delta_step(blocks[1], &token, value, out[1]);
+            CHECK_BYTES(out[1], out[0], sizeof out[0]);
+            CHECK_BYTES(blocks[1], blocks[0], bytes);
+            CHECK(blocks[0]->bits <= 31);
+        }
     }
 }
 
@@ -137,6 +165,13 @@ void twin_attention(const Kernels *kernels)
         for (size_t q = 0; q <= round % MAX_QUERIES; q++) {
             const Value *query = input_values(q % 2 ? any_kind() : kind, size);
             add_query(&attention, query, (size_t)test_random_range(1, (int64_t)positions));
+            Query *added = &attention.queries[attention.count - 1];
+            if (test_random_range(0, 1))
+                added->passed =
+                    (uint32_t)test_random_range(0, MIN(added->visible, (uint32_t)TILE_KEYS) - 1);
+            int64_t *sink = test_alloc(sizeof *sink), most = INT64_C(1) << (q % 5 ? 24 : 46);
+            *sink = test_random_range(-most, most);
+            added->sink_q19 = test_random_range(0, 1) ? sink : NULL;
         }
         compare_attention(kernels, &attention);
     }

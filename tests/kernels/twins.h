@@ -8,5 +8,6 @@ void twin_rows(const Kernels *kernels);
 void twin_products(const Kernels *kernels);
 void twin_heads(const Kernels *kernels);
 void twin_attention(const Kernels *kernels);
+void twin_delta(const Kernels *kernels);
 
 #endif

@@ -18,7 +18,8 @@ static const Kernels *native(const char *name)
     }
 
 #define TWIN_TESTS(set)                                                                            \
-    TWIN_TEST(set, rows) TWIN_TEST(set, products) TWIN_TEST(set, heads) TWIN_TEST(set, attention)
+    TWIN_TEST(set, rows)                                                                           \
+    TWIN_TEST(set, products) TWIN_TEST(set, heads) TWIN_TEST(set, attention) TWIN_TEST(set, delta)
 
 #ifdef __aarch64__
 TWIN_TESTS(neon)

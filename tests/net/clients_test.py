@@ -40,7 +40,7 @@ def serve_works_with_the_openai_package():
 
         for kind, fields in [
             (openai.NotFoundError, {"model": "other"}),
-            (openai.BadRequestError, {"response_format": {"type": "json_object"}}),
+            (openai.BadRequestError, {"modalities": ["audio"]}),
         ]:
             caught = None
             try:

@@ -1,6 +1,7 @@
 """The server as a process: starting, stopping, limits and awkward clients."""
 
 import contextlib
+import hashlib
 import os
 import re
 import resource
@@ -22,6 +23,7 @@ from net.serving import (
     Reply,
     clean_environment,
     encode,
+    gate,
     generated_model,
     serve,
     strict_json,
@@ -42,10 +44,6 @@ def start(server, body, **fields):
     return server.connect(encode("POST", COMPLETIONS, body | fields))
 
 
-def descriptors(server):
-    return len(os.listdir(f"/proc/{server.process.pid}/fd"))
-
-
 def process_status(server, key):
     """The sum over its threads."""
     threads = Path(f"/proc/{server.process.pid}/task").iterdir()
@@ -55,14 +53,6 @@ def process_status(server, key):
 def cpu_ticks(server):
     fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
     return int(fields[11]) + int(fields[12])
-
-
-def gate(name):
-    """A template file whose reader waits for the test, which holds the server in its loading."""
-    path = lib.TEMP / name
-    path.unlink(missing_ok=True)
-    os.mkfifo(path)
-    return path
 
 
 def has_ipv6():
@@ -95,7 +85,7 @@ def signals_stop_it_during_the_load(engine):
 
 @test
 def stopping_ends_replies_and_frees_the_port(engine):
-    with serve(engine, *LONG) as server:
+    with serve(engine, *LONG, "--drain-timeout", 0) as server:
         with (
             server.connect() as idle,
             start(server, ENDLESS_PREFILL, stream=True) as streamed,
@@ -172,12 +162,25 @@ def flags_set_defaults_that_requests_override(engine):
 
 
 @test
-def a_file_that_changes_before_it_is_hashed_stops_the_server(engine):
+def the_log_has_what_an_audit_needs_and_the_size_of_the_cache(engine):
+    digest = hashlib.sha256(generated_model().read_bytes()).hexdigest()
+    with serve(engine, "-c", 256, "--cache-size", 1024, "--kernels", "scalar") as server:
+        start_up = server.log().partition("ready, serving")[0]
+        assert re.search(r"engine \S+, arithmetic 1: .* scalar, threads 1, context 256", start_up)
+        assert re.search(r"cache \d+ MiB for 1024 tokens", start_up) and digest in start_up
+        answer = server.post(COMPLETIONS, **SHORT).json()["choices"][0]
+        line = server.logged(f"POST {COMPLETIONS} 200 .*\n")[0]
+        assert f" sha256={digest} " in line and f" digest={answer['digest']}" in line
+        assert SHORT["prompt"] not in line
+
+
+@test
+def no_answer_comes_before_the_hash_and_a_change_meanwhile_stops_the_server(engine):
     model = Path(shutil.copy(generated_model(), lib.TEMP / "padded.gguf"))
     os.truncate(model, 2**38)  # sparse, and minutes of hashing
-    with serve(engine, model=model) as server:
-        assert server.post(COMPLETIONS, **SHORT).status == 200
-        assert server.get("/v1/models/padded").json()["sha256"] is None
+    with serve(engine, model=model, ready=False) as server:
+        server.logged("kernels .*, threads")  # the weights are in
+        assert server.post(COMPLETIONS, **SHORT).error(503)["code"] == "model_loading"
         os.truncate(model, 100)
         assert server.process.wait(HANG_SECONDS) == 1
         assert "padded.gguf" in server.log().splitlines()[-1]
@@ -259,7 +262,7 @@ def slow_senders_time_out(engine):
 def running_out_of_descriptors_neither_spins_nor_shuts_clients_out(engine):
     with serve(engine) as server, contextlib.ExitStack() as stack:
         server.logged("model sha256")
-        limit = descriptors(server) + 8
+        limit = server.descriptors() + 8
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (limit, limit))
         before = cpu_ticks(server)
         idle = [stack.enter_context(server.connect()) for _ in range(12)]
@@ -303,11 +306,11 @@ def mixed_load(server, rounds):
 def load_changes_no_answer_leaks_nothing_and_then_it_sleeps(engine):
     with serve(engine) as server:
         server.logged("model sha256")
-        open_at_rest = descriptors(server)
+        open_at_rest = server.descriptors()
 
         def memory_at_rest():
             until(lambda: server.jobs() == 0)
-            until(lambda: descriptors(server) == open_at_rest)
+            until(lambda: server.descriptors() == open_at_rest)
             pages = Path(f"/proc/{server.process.pid}/statm").read_text().split()[0]
             return int(pages)
 

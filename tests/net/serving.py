@@ -19,7 +19,8 @@ import lib
 
 CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"
-HANG_SECONDS = 300  # only ends a test that would otherwise never end
+# Only ends a test that would otherwise never end.
+HANG_SECONDS = int(os.environ.get("HANG_SECONDS", "300"))
 ENGINES = {"": lib.ENGINE, "_sanitized": lib.HOSTED_ENGINE}
 
 T = TypeVar("T")
@@ -29,6 +30,14 @@ T = TypeVar("T")
 def generated_model() -> Path:
     path = lib.TEMP / "Tiny-Model.gguf"
     lib.run(lib.TOOLS / "make_model", "llama", path)
+    return path
+
+
+def gate(name: str) -> Path:
+    """A template file whose reader waits for the test, which holds the server in its loading."""
+    path = lib.TEMP / name
+    path.unlink(missing_ok=True)
+    os.mkfifo(path)
     return path
 
 
@@ -83,6 +92,22 @@ class Reply:
         assert all(event.startswith(b"data: ") for event in events)
         return [strict_json(event.removeprefix(b"data: ")) for event in events]
 
+    def lines(self) -> list[Any]:
+        """The objects of a stream that has one on each line."""
+        assert self.status == 200, self.body
+        assert self.body.endswith(b"\n")
+        return [strict_json(line) for line in self.body.splitlines()]
+
+    def events(self) -> list[tuple[str, Any]]:
+        """The names and data of a stream of named events."""
+        assert self.status == 200, self.body
+        assert self.headers["Content-Type"] == "text/event-stream"
+        *events, rest = self.body.split(b"\n\n")
+        assert rest == b""
+        found = [re.fullmatch(rb"event: (.+)\ndata: (.+)", event) for event in events]
+        assert all(found), events
+        return [(match[1].decode(), strict_json(match[2])) for match in found if match]
+
 
 def encode(method: str, path: str, body: object = b"", *fields: str, version: str = "1.1") -> bytes:
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -101,6 +126,10 @@ class Server:
         self.process = process
         self.log_path = log_path
         self.port = 0
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
 
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
@@ -133,6 +162,16 @@ class Server:
         health = self.get("/health").json()
         return int(health["running"] + health["waiting"])
 
+    def metrics(self, *fields: str) -> dict[str, float]:
+        """Each sample, under its name and labels as they are written."""
+        reply = self.get("/metrics", *fields)
+        assert reply.status == 200, reply.body
+        lines = (line for line in reply.body.decode().splitlines() if not line.startswith("#"))
+        return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
     def stop(self) -> None:
         self.process.terminate()
         assert self.process.wait(HANG_SECONDS) == 0, self.log()[-2000:]
@@ -143,12 +182,14 @@ def serve(
     engine: Path,
     *flags: object,
     model: Path | None = None,
+    models: Path | None = None,
     port: int | None = 0,
     ready: bool = True,
     **options: Any,
 ) -> Iterator[Server]:
     """Unless the test has waited for the process, it must still be up and then stop cleanly."""
-    command = [engine, "serve", "-m", model or generated_model(), "-t", 1, *flags]
+    source = ["--models", models] if models else ["-m", model or generated_model()]
+    command = [engine, "serve", *source, "-t", 1, *flags]
     if port is not None:
         command += ["--port", port]
     options.setdefault("env", clean_environment())

@@ -30,6 +30,7 @@ class Agreement:
     same_top: float
     ppl: float
     float32_ppl: float
+    median_kl: float
 
     def check(self) -> None:
         """The bounds that SOVEREIGN.md promises."""
@@ -44,15 +45,34 @@ def load_folder(folder: Path) -> Any:
     ).eval()
 
 
+# Transformers stacks a Granite expert's gate and up rows as one matrix.
+MIXTURE = {
+    "block_sparse_moe.router.weight": ["ffn_gate_inp"],
+    "block_sparse_moe.experts.gate_up_proj": ["ffn_gate_exps", "ffn_up_exps"],
+    "block_sparse_moe.experts.down_proj": ["ffn_down_exps"],
+}
+
+
 def take_llama_weights(model: Any, path: Path) -> None:
+    """Also of a `granitemoe`, which is a Llama but for its scales and experts."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, model.config.num_hidden_layers)
     tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
+
+    def take(name: str) -> Any:
+        tensor = tensors.pop(name)
+        return np.array(gguf.dequantize(tensor.data, tensor.tensor_type), dtype=np.float32)
+
     for name, parameter in model.named_parameters():
-        tensor = tensors.pop(str(names.get_name(name, try_suffixes=(".weight", ".bias"))))
-        weights = np.array(gguf.dequantize(tensor.data, tensor.tensor_type), dtype=np.float32)
+        *_, layer, rest = name.split(".", 3)
+        if stems := MIXTURE.get(rest):
+            weights = np.concatenate([take(f"blk.{layer}.{stem}.weight") for stem in stems], -2)
+        else:
+            weights = take(str(names.get_name(name, try_suffixes=(".weight", ".bias"))))
         if "q_proj" in name or "k_proj" in name:
             # GGUF pairs adjacent channels for RoPE, where Transformers pairs a head's halves.
-            pairs = weights.reshape(-1, model.config.head_dim // 2, 2, weights.shape[-1])
+            pairs = weights.reshape(
+                -1, model.model.layers[0].self_attn.head_dim // 2, 2, weights.shape[-1]
+            )
             weights = pairs.swapaxes(1, 2).reshape(weights.shape)
         parameter.data = torch.from_numpy(weights).reshape(parameter.shape)
     assert not tensors, f"unused tensors: {list(tensors)}"
@@ -79,7 +99,8 @@ def compare(saved: Path, model: Any) -> dict[str, Agreement]:
     def over(positions: slice) -> Agreement:
         part = torch.stack(figures)[:, :, positions]
         kl, same, loss, float32_loss = part.mean((0, 2)).tolist()
-        return Agreement(part[:, 0].numel(), kl, same, math.exp(loss), math.exp(float32_loss))
+        perplexities = math.exp(loss), math.exp(float32_loss)
+        return Agreement(part[:, 0].numel(), kl, same, *perplexities, part[:, 0].median().item())
 
     half = context // 2
     return {"first": over(slice(half)), "second": over(slice(half, None)), "all": over(slice(None))}

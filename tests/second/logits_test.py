@@ -1,41 +1,65 @@
 """The engine against a second implementation, written from the documents alone."""
 
 import struct
-from hashlib import sha256
 
 from arithmetic import cut
 from extremes import scatter
 from forward import Model
+from model_file import ModelFile
+from variants import VARIANTS
+from weights import Adapter
 
 import lib
 
+MAKE_MODEL = lib.TOOLS / "make_model"
 TEXT = lib.TEMP / "text"
 TEXT.write_text("".join(f"{n * n}: the quick fox ran on and on, {n} times!\n" for n in range(20)))
 
 
 def generated(architecture):
     path = lib.TEMP / f"{architecture}.gguf"
-    lib.run(lib.TOOLS / "make_model", architecture, path)
+    lib.run(MAKE_MODEL, architecture, path)
     return path
 
 
-def logits_match(path, context):
+def logits_match(path, context, adapters=()):
     saved = lib.TEMP / "saved"
     chunk = ("-f", TEXT, "-c", context, "--chunks", 1)
+    chunk += tuple(f"--lora-scaled={file}:{scale}" for file, scale in adapters)
     lib.engine("perplexity", "-m", path, *chunk, "--save-logits", saved)
     numbers = [number for (number,) in struct.iter_unpack("<i", saved.read_bytes()[8:])]
     tokens, rows = numbers[4 : 4 + context], cut(numbers[4 + context :], numbers[0])
     assert len(rows) == context
     assert len(set(numbers)) > numbers[0], "too few distinct logits to show anything"
-    model = Model(path)
-    for position, (token, row) in enumerate(zip(tokens, rows, strict=True)):
-        differences = [abs(a - b) for a, b in zip(model(token), row, strict=True) if a != b]
+    opened = [Adapter(ModelFile(file), round(scale * 2**28)) for file, scale in adapters]
+    ours = Model(ModelFile(path), opened)(tokens, context)
+    for position, (our_row, row) in enumerate(zip(ours, rows, strict=True)):
+        differences = [abs(a - b) for a, b in zip(our_row, row, strict=True) if a != b]
         assert not differences, f"position {position}: {len(differences)} off by {max(differences)}"
 
 
 # Attention's second tile starts at position 64, and its third at 128.
-for name, positions in (("llama", 24), ("qwen2", 132), ("qwen3", 24), ("gpt2", 70)):
+for name, positions in (
+    ("llama", 24),
+    ("qwen2", 132),
+    ("qwen3", 24),
+    ("gpt2", 70),
+    ("low-bit", 24),
+    ("phi3", 140),
+):
     lib.run_test(f"{name}_logits_match_the_document", logits_match, generated(name), positions)
+
+
+def adapted_logits_match(architecture, scales):
+    path = generated(architecture)
+    adapters = [(lib.TEMP / f"adapter{seed}.gguf", scale) for seed, scale in enumerate(scales)]
+    for seed, (file, _) in enumerate(adapters):
+        lib.run(lib.TOOLS / "make_adapter", path, seed, file)
+    logits_match(path, 4, adapters)
+
+
+for name, its_scales in (("gpt2", [1000]), ("granitemoe", [1, -0.7]), ("qwen35", [0.3])):
+    lib.run_test(f"{name}_with_lora_matches_the_document", adapted_logits_match, name, its_scales)
 
 
 def extreme_logits_match(architecture, seed):
@@ -44,22 +68,15 @@ def extreme_logits_match(architecture, seed):
     logits_match(path, 4)
 
 
-for seed, name in enumerate(("llama", "qwen2", "qwen3", "gpt2", "qwen2", "qwen3")):
+def variant_logits_match(variant):
+    path = generated(variant.model)
+    variant.rewrite(path)
+    logits_match(path, 6)
+
+
+for name, variant in VARIANTS.items():
+    lib.run_test(f"{name}_logits_match_the_document", variant_logits_match, variant)
+
+PLAIN = [name for name in lib.run(MAKE_MODEL, "--list").stdout.split() if "+" not in name]
+for seed, name in enumerate(["qwen2", "qwen3", *PLAIN]):
     lib.run_test(f"{name}_extremes_{seed}_match_the_document", extreme_logits_match, name, seed)
-
-
-@lib.test
-def greedy_digest_matches_the_document():
-    path, prompt, count = generated("qwen2"), "the quick fox", 12
-    model = Model(path)
-    for word in lib.engine("tokenize", "-m", path, "-p", prompt).stdout.split():
-        logits = model(int(word))
-    chain = bytes(32)
-    for _ in range(count):
-        chunks = [struct.pack(f"<{len(chunk)}i", *chunk) for chunk in cut(logits, 4096)]
-        chain = sha256(chain + b"".join(sha256(chunk).digest() for chunk in chunks)).digest()
-        logits = model(max(range(256), key=logits.__getitem__))
-    # Only the byte tokens stay, so that no end token cuts the answer short.
-    bans = [f"--logit-bias={token}-inf" for token in range(256, len(logits))]
-    greedy = ("--raw", "-p", prompt, "-n", count, "--temp", 0, *bans)
-    assert f"digest: {chain.hex()}\n" in lib.engine("run", "-m", path, *greedy, "--digest").stderr

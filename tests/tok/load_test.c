@@ -8,7 +8,7 @@ TEST(tok_load_refuses_unknown_models_and_rules_by_name)
 {
     Toy *toy = toy_bpe("tekken");
     CHECK_CONTAINS(toy_refusal(toy), "tokenizer.ggml.pre \"tekken\" is not supported");
-    CHECK_CONTAINS(toy_refusal(toy), "gpt-2, qwen2, llama-bpe, smollm, default");
+    CHECK_CONTAINS(toy_refusal(toy), "gpt-2, gpt-4o, qwen2, qwen35, llama-bpe, smollm, default");
     toy_set_string(toy, KEY("model"), "t5");
     CHECK_CONTAINS(toy_refusal(toy), "tokenizer.ggml.model \"t5\" is not supported");
 }

@@ -26,7 +26,15 @@ QWEN2 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|"
     r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+LEAD, ENDING = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+GPT4O = (
+    f"{LEAD}{UPPER}*{LOWER}+{ENDING}|{LEAD}{UPPER}+{LOWER}*{ENDING}|"
+    r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 RULES = {
+    "gpt-4o": [GPT4O],
+    "qwen35": [QWEN2.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"^\s", r"^\s\p{M}")],
     "gpt-2": [GPT2],
     "qwen2": [QWEN2],
     "llama-bpe": [QWEN2.replace(r"|\p{N}|", r"|\p{N}{1,3}|")],
@@ -40,6 +48,7 @@ COMMON = [
     *["re", "RE", "ve", "ll", "Ll", "\r\n", "000", "'s", "'re", "'VE", "'ll"],
 ]
 WORDS = [" the", " tokenizer", "ing", " Привет", "你好", "http://", "====", "\n    ", "<|", "|>"]
+CASED_OR_MARKS = ("Lu", "Lt", "Ll", "Mn", "Mc", "Me")
 # Every peer has these, whatever its version of Unicode.
 OLD_CHARACTERS = [
     chr(code)
@@ -110,7 +119,7 @@ def revealing_vocabulary(extra):
 
 def pieces_match_the_expressions(rule):
     regex = lib.need_module("regex")
-    cases, keys = revealing_vocabulary("ſ\x1c")
+    cases, keys = revealing_vocabulary("ſ\x1c//ЖǅʰA\u0301")
     expected = []
     for case in cases:
         pieces = [case]
@@ -128,6 +137,10 @@ def pieces_match_llama_cpp(rule):
     cases, keys = revealing_vocabulary("")
     model = vocabulary_file.write(lib.TEMP / "revealing.gguf", pre=rule, **keys)
     text = "<next case>".join(cases).replace("ſ", "s")
+    if rule == "gpt-4o":  # llama.cpp knows only ASCII cases, and keeps marks out of words
+        text = "".join(
+            c for c in text if c.isascii() or unicodedata.category(c) not in CASED_OR_MARKS
+        )
     theirs = [keys["tokens"][i] for i in llama_ids(model, text)]
     assert_same([keys["tokens"][i] for i in our_ids(model, text)], theirs)
 
@@ -202,6 +215,14 @@ for name, rule in (("SmolLM2-135M-Instruct", "smollm"), ("gpt2", "gpt-2")):
 for name in ("llama-bpe", "qwen2", "llama-spm", "phi-3"):
     make_model = functools.partial(lib.need_data, f"tokenizers/ggml-vocab-{name}.gguf")
     lib.run_test(f"tok_{name}_ids_match_llama_cpp", ids_match_llama_cpp, make_model, SPECIALS)
+
+
+def qwen35_vocabulary():
+    path = lib.need_llama_convert().parent / "models/ggml-vocab-qwen35.gguf"
+    return path if path.exists() else lib.skip_unavailable(f"{path} is absent")
+
+
+lib.run_test("tok_qwen35_ids_match_llama_cpp", ids_match_llama_cpp, qwen35_vocabulary, SPECIALS)
 
 if THOROUGH:
     lib.run_test("tok_classes_match_hugging_face", classes_match_hugging_face)

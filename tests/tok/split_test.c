@@ -49,6 +49,17 @@ TEST(tok_split_llama3)
     check_split(SPLIT_LLAMA3, "We|'Ve|.\n|  | go");
 }
 
+TEST(tok_split_qwen35)
+{
+    check_split(SPLIT_QWEN35, "e\u0301a|'S| !?| \u0301|!!|\u0301b|1|2");
+}
+
+TEST(tok_split_gpt4o)
+{
+    check_split(SPLIT_GPT4O, "HTTPServer|Error'S| I'LL|y|'x|123|4|;\n//|a");
+    check_split(SPLIT_GPT4O, "A中|BC| Ж\u0301ж|Ж|\n|\u0301|AB| !\u0301|a");
+}
+
 TEST(tok_split_smollm)
 {
     check_split(SPLIT_SMOLLM, "a|  |1|2|½| b|'s");
@@ -74,6 +85,8 @@ TEST(tok_unicode_classes)
     CHECK_EQ(unicode_class(0x200B), CHAR_OTHER);
     CHECK_EQ(unicode_class(0x2160), CHAR_NUMBER);
     CHECK_EQ(unicode_class(0x3002), CHAR_PUNCTUATION);
+    CHECK_EQ(unicode_class(0x1C5), CHAR_UPPER);
+    CHECK_EQ(unicode_class(0x20DD), CHAR_MARK);
     CHECK_EQ(unicode_class(0x105C0), CHAR_LETTER); /* new in Unicode 16 */
     CHECK_EQ(unicode_class(0x10940), CHAR_OTHER);  /* a letter since Unicode 17 */
     CHECK_EQ(unicode_class(0x323AF), CHAR_LETTER); /* the last one */

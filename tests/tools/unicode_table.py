@@ -12,8 +12,9 @@ EXIT_NO_DATABASE = 77
 RUNS_PER_LINE = 8
 
 # In the order of CharClass in tok/unicode.h.
-OTHER, LETTER, NUMBER, PUNCTUATION, SPACE = range(5)
-CLASS_OF_CATEGORY = {"L": LETTER, "N": NUMBER, "P": PUNCTUATION, "Z": SPACE}
+OTHER, LETTER, NUMBER, PUNCTUATION, SPACE, UPPER, LOWER, MARK = range(8)
+CLASS_OF_CATEGORY = {"L": LETTER, "N": NUMBER, "P": PUNCTUATION, "Z": SPACE, "M": MARK}
+CLASS_OF_CASE = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER}
 # With the Z categories, these make up the White_Space property.
 SPACE_CONTROLS = {0x09, 0x0A, 0x0B, 0x0C, 0x0D, 0x85}
 
@@ -32,7 +33,8 @@ def find_database() -> ModuleType | None:
 def classify(database: ModuleType, code: int) -> int:
     if code in SPACE_CONTROLS:
         return SPACE
-    return CLASS_OF_CATEGORY.get(database.category(chr(code))[0], OTHER)
+    category = database.category(chr(code))
+    return CLASS_OF_CASE.get(category) or CLASS_OF_CATEGORY.get(category[0], OTHER)
 
 
 def rows(items: list[str], per_line: int) -> str:

@@ -8,7 +8,7 @@
 enum { SOURCE_MAX_BYTES = 1 << 20 };
 
 struct ChatTemplate {
-    Str source;
+    Str source, tool_source;
     Program plain, with_tools;
 };
 
@@ -23,7 +23,6 @@ static bool compile(Str source, Arena *mem, Program *out, Error *err)
     return r.status == CHAT_OK;
 }
 
-/* An empty tool_source means that one template serves both. */
 static bool compile_both(Str source, Str tool_source, Arena *mem, const ChatTemplate **out,
                          Error *err)
 {
@@ -33,31 +32,50 @@ static bool compile_both(Str source, Str tool_source, Arena *mem, const ChatTemp
     if (!compile(source, mem, &chat->plain, err))
         return false;
     chat->with_tools = chat->plain;
-    if (tool_source.len && !compile(tool_source, mem, &chat->with_tools, err))
-        return fail(err, "tool_use %s", err->text);
+    chat->tool_source = chat->source;
+    if (!str_equal(source, tool_source)) {
+        if (!compile(tool_source, mem, &chat->with_tools, err))
+            return fail(err, "tool_use %s", err->text);
+        if (!str_copy(mem, tool_source, &chat->tool_source))
+            return fail(err, "tool_use chat template: no room for its %zu bytes", tool_source.len);
+    }
     *out = chat;
     return true;
 }
 
 bool chat_template_compile(Str source, Arena *mem, const ChatTemplate **out, Error *err)
 {
-    return compile_both(source, STR(""), mem, out, err);
+    return compile_both(source, source, mem, out, err);
+}
+
+bool chat_template_sources(const Gguf *file, Str *source, Str *tool_source, Error *err)
+{
+    *source = *tool_source = STR("");
+    if (!gguf_get_string(file, TEMPLATE_KEY, GGUF_OPTIONAL, source, err) ||
+        !gguf_get_string(file, TOOL_TEMPLATE_KEY, GGUF_OPTIONAL, tool_source, err))
+        return false;
+    if (source->len == 0)
+        return fail(err, "the model has no chat template (" TEMPLATE_KEY ")");
+    if (tool_source->len == 0)
+        *tool_source = *source;
+    return true;
 }
 
 bool chat_template_load(const Gguf *file, Arena *mem, const ChatTemplate **out, Error *err)
 {
-    Str source = { 0 }, tool_source = { 0 };
-    if (!gguf_get_string(file, TEMPLATE_KEY, GGUF_OPTIONAL, &source, err) ||
-        !gguf_get_string(file, TOOL_TEMPLATE_KEY, GGUF_OPTIONAL, &tool_source, err))
-        return false;
-    if (source.len == 0)
-        return fail(err, "the model has no chat template (" TEMPLATE_KEY ")");
-    return compile_both(source, tool_source, mem, out, err);
+    Str source, tool_source;
+    return chat_template_sources(file, &source, &tool_source, err) &&
+           compile_both(source, tool_source, mem, out, err);
 }
 
 Str chat_template_source(const ChatTemplate *chat)
 {
     return chat->source;
+}
+
+Str chat_template_tool_source(const ChatTemplate *chat)
+{
+    return chat->tool_source;
 }
 
 bool chat_template_knows_developer(const ChatTemplate *chat)
@@ -70,19 +88,32 @@ bool chat_template_knows_tools(const ChatTemplate *chat)
     return chat->with_tools.names_tools;
 }
 
+static Text run(Render *r, const Program *program, const ChatRequest *request, bool completes_tools)
+{
+    Scope scope = { 0 };
+    Binding binding = { program->names_developer, completes_tools };
+    bool continues = conversation_bind(r, request, binding, &scope);
+    TextBuilder builder = text_builder(r);
+    jinja_execute(r, &scope, program->body, &builder);
+    Text text = text_built(&builder);
+    return continues ? conversation_cut(r, text) : text;
+}
+
 ChatStatus chat_render(const ChatTemplate *chat, const ChatRequest *request, Arena *mem,
                        ChatPrompt *out, Error *err)
 {
     const Program *program = json_count(request->tools) ? &chat->with_tools : &chat->plain;
     Render r = { .mem = mem, .err = err, .date = request->date };
     r.steps_left = request->max_steps ? request->max_steps : RENDER_MAX_STEPS;
-    Scope scope = { 0 };
-    conversation_bind(&r, request, program->names_developer, &scope);
-    TextBuilder builder = text_builder(&r);
-    jinja_execute(&r, &scope, program->body, &builder);
-    Text text = text_built(&builder);
-    if (request->continue_final_message)
-        text = conversation_cut(&r, text);
+    const Render fresh = r;
+    size_t mark = arena_mark(mem);
+    Text text = run(&r, program, request, false);
+    /* Defaults come only after a failure, since a template that prints tools would show them. */
+    if (r.status == CHAT_BAD_TEMPLATE && json_count(request->tools)) {
+        arena_rewind(mem, mark);
+        r = fresh;
+        text = run(&r, program, request, true);
+    }
     if (r.status == CHAT_OK)
         *out = text.str.len ? (ChatPrompt){ text.str, text.marks }
                             : (ChatPrompt){ STR(""), STR("").ptr };

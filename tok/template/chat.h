@@ -20,8 +20,12 @@ MUST_USE bool chat_template_compile(Str source, Arena *mem, const ChatTemplate *
 MUST_USE bool chat_template_load(const Gguf *file, Arena *mem, const ChatTemplate **out,
                                  Error *err);
 
-/* The text of the template that is used without tools. */
+/* The texts that chat_template_load compiles, which are the same unless the file has two. */
+MUST_USE bool chat_template_sources(const Gguf *file, Str *source, Str *tool_source, Error *err);
+
+/* The text of the template that is used without tools, and of the one that is used with them. */
 Str chat_template_source(const ChatTemplate *chat);
+Str chat_template_tool_source(const ChatTemplate *chat);
 /* If not, chat_render presents `developer` messages as `system`. */
 bool chat_template_knows_developer(const ChatTemplate *chat);
 /* If not, the template would ignore a request's tools. */
@@ -31,6 +35,11 @@ bool chat_template_knows_tools(const ChatTemplate *chat);
 typedef struct {
     int year, month, day;
 } ChatDate;
+
+static inline ChatDate chat_date_or_default(ChatDate date)
+{
+    return date.year ? date : (ChatDate){ 2025, 1, 1 };
+}
 
 /* Reads YYYY-MM-DD. */
 MUST_USE bool chat_date_parse(Str text, ChatDate *out, Error *err);
@@ -43,7 +52,8 @@ typedef struct {
     ChatDate date;
     bool add_generation_prompt;
     /* End the prompt right after the last message's content, for the model to go on with it.
-     * This takes precedence over add_generation_prompt. */
+     * This takes precedence over add_generation_prompt. An empty assistant's message stands for a
+     * generation prompt, and one with tool calls is refused. */
     bool continue_final_message;
     size_t max_steps; /* 0 for the usual limit */
 } ChatRequest;
@@ -62,8 +72,9 @@ typedef enum {
     CHAT_TOO_LARGE,    /* mem is full, or a limit on steps, depth or output was reached */
 } ChatStatus;
 
-/* Before rendering, null fields of a message are dropped, an absent `content` becomes "", and tool
- * call `arguments` that are a string holding a JSON object become that object.
+/* Before rendering, null fields of a message are dropped, an absent `content` becomes "", tool
+ * call `arguments` that are a string holding a JSON object become that object, and calls and
+ * results that have no id get one.
  * Memory:  the prompt and all working space stay in mem until the caller rewinds it. Some
  *          templates copy the conversation once per message, so reserve generously.
  *          It needs under 512 KiB of stack. */

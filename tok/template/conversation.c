@@ -1,5 +1,7 @@
 #include "tok/template/conversation.h"
 
+#include "tok/template/call_ids.h"
+
 /* As in Transformers, a message to continue gets this ending, and the prompt is cut there. Whether
  * the space survives shows whether the template trims content. */
 #define CONTINUE_TAG "CONTINUE_FINAL_MESSAGE_TAG"
@@ -7,14 +9,6 @@
 enum { MAX_KEYWORDS = 256 }; /* a scope is a list, so binding many would take quadratic time */
 
 #define refuse(r, ...) render_stop(r, CHAT_BAD_REQUEST, __VA_ARGS__)
-
-/* NULL unless the value is a dict with such a member. */
-static Value *member(Render *r, const Value *dict, const char *name)
-{
-    if (!dict || dict->kind != VALUE_DICT)
-        return NULL;
-    return dict_find_name(r, dict->list, str_from_c(name));
-}
 
 static bool has_kind(const Value *value, ValueKind kind)
 {
@@ -74,11 +68,11 @@ static void alias_reasoning(Render *r, Value message)
 {
     static const char *const names[] = { "reasoning_content", "thinking", "reasoning" };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const Value *found = member(r, &message, names[i]);
+        const Value *found = value_member(r, &message, names[i]);
         if (!found)
             continue;
         Value reasoning = *found;
-        if (!member(r, &message, "thinking"))
+        if (!value_member(r, &message, "thinking"))
             set_member(r, message, "thinking", reasoning);
         set_member(r, message, "reasoning_content", reasoning);
         return;
@@ -87,38 +81,54 @@ static void alias_reasoning(Render *r, Value message)
 
 static void prepare_message(Render *r, Value message, size_t index, bool knows_developer)
 {
-    Value *role = member(r, &message, "role");
+    Value *role = value_member(r, &message, "role");
     if (!has_kind(role, VALUE_STRING)) {
         refuse(r, "messages[%zu] must be an object with a string 'role'", index);
         return;
     }
     adopt_standard_role(r, role, knows_developer);
     drop_null_members(message.list);
-    if (!member(r, &message, "content"))
+    if (!value_member(r, &message, "content"))
         set_member(r, message, "content", value_unmarked(STR("")));
     alias_reasoning(r, message);
-    const Value *calls = member(r, &message, "tool_calls");
+    const Value *calls = value_member(r, &message, "tool_calls");
     for (size_t i = 0; has_kind(calls, VALUE_LIST) && i < calls->list->count; i++) {
         const Value *call = &calls->list->items[i];
-        parse_arguments(r, member(r, call, "arguments"));
-        parse_arguments(r, member(r, member(r, call, "function"), "arguments"));
+        parse_arguments(r, value_member(r, call, "arguments"));
+        parse_arguments(r, value_member(r, value_member(r, call, "function"), "arguments"));
     }
 }
 
-static void tag_final_message(Render *r, const List *messages)
+static bool is_blank(const Value *value)
 {
-    Value *text =
-        messages->count ? member(r, &messages->items[messages->count - 1], "content") : NULL;
+    return !value || !value_is_true(*value);
+}
+
+/* Gives false if the message is empty, and is dropped for the template's own opening of a turn. */
+static bool tag_final_message(Render *r, List *messages)
+{
+    const Value *last = messages->count ? &messages->items[messages->count - 1] : NULL;
+    if (!is_blank(value_member(r, last, "tool_calls")))
+        return refuse(r, "the final message has tool calls, so it cannot be continued; send their "
+                         "results after it");
+    Value *text = value_member(r, last, "content");
+    const Value *role = value_member(r, last, "role");
+    if (messages->count > 1 && has_kind(role, VALUE_STRING) &&
+        str_equal_c(role->text.str, "assistant") && is_blank(text) &&
+        is_blank(value_member(r, last, "reasoning_content"))) {
+        messages->count--;
+        return false;
+    }
     if (has_kind(text, VALUE_LIST)) {
         const List *parts = text->list;
         text = NULL;
         for (size_t i = parts->count; i > 0 && !text; i--)
-            text = member(r, &parts->items[i - 1], "text");
+            text = value_member(r, &parts->items[i - 1], "text");
     }
-    if (has_kind(text, VALUE_STRING))
-        text->text = text_concat(r, text->text, text_unmarked(STR(CONTINUE_TAG " ")));
-    else
-        refuse(r, "the final message has no text to continue");
+    if (!has_kind(text, VALUE_STRING))
+        return refuse(r, "the final message has no text to continue");
+    text->text = text_concat(r, text->text, text_unmarked(STR(CONTINUE_TAG " ")));
+    return true;
 }
 
 Text conversation_cut(Render *r, Text rendered)
@@ -129,8 +139,37 @@ Text conversation_cut(Render *r, Text rendered)
         return rendered;
     }
     Text before = text_slice(rendered, 0, at);
-    bool trimmed = !str_starts_with(str_skip(rendered.str, at), STR(CONTINUE_TAG " "));
-    return trimmed ? text_strip(r, before, SIDE_RIGHT, NULL) : before;
+    if (str_starts_with(str_skip(rendered.str, at), STR(CONTINUE_TAG " ")))
+        return before;
+    /* The template trims content, which leaves its own white space alone. */
+    size_t end = at, solid = text_strip(r, before, SIDE_RIGHT, NULL).str.len;
+    while (end > solid && !text_is_own(before, end - 1))
+        end--;
+    return text_slice(before, 0, end);
+}
+
+static bool is_given(const Value *value)
+{
+    return value && value_is_given(*value);
+}
+
+static void complete_tools(Render *r, Value tools)
+{
+    for (size_t i = 0; tools.kind == VALUE_LIST && i < tools.list->count; i++) {
+        const Value *function = value_member(r, &tools.list->items[i], "function");
+        if (!has_kind(function, VALUE_DICT))
+            continue;
+        if (!is_given(value_member(r, function, "description")))
+            set_member(r, *function, "description", value_unmarked(STR("")));
+        if (!is_given(value_member(r, function, "parameters"))) {
+            Value schema = value_box(r, VALUE_DICT, (List){ 0 });
+            if (schema.kind != VALUE_DICT)
+                break;
+            set_member(r, schema, "type", value_unmarked(STR("object")));
+            set_member(r, schema, "properties", value_box(r, VALUE_DICT, (List){ 0 }));
+            set_member(r, *function, "parameters", schema);
+        }
+    }
 }
 
 static void bind_keywords(Render *r, const Json *keywords, Scope *scope)
@@ -159,25 +198,28 @@ static bool check_shape(Render *r, const ChatRequest *request)
     return true;
 }
 
-void conversation_bind(Render *r, const ChatRequest *request, bool knows_developer, Scope *scope)
+bool conversation_bind(Render *r, const ChatRequest *request, Binding binding, Scope *scope)
 {
     if (!check_shape(r, request))
-        return;
+        return false;
     Value messages = value_from_json(r, request->messages);
     if (messages.kind != VALUE_LIST)
-        return;
+        return false;
     for (size_t i = 0; i < messages.list->count && r->status == CHAT_OK; i++)
-        prepare_message(r, messages.list->items[i], i, knows_developer);
-    if (request->continue_final_message)
-        tag_final_message(r, messages.list);
+        prepare_message(r, messages.list->items[i], i, binding.knows_developer);
+    supply_call_ids(r, messages.list);
+    bool continues = request->continue_final_message && tag_final_message(r, messages.list);
+    bool opens_turn = request->continue_final_message ? !continues : request->add_generation_prompt;
+    Value tools = json_count(request->tools) ? value_from_json(r, request->tools) : value_none();
+    if (binding.completes_tools)
+        complete_tools(r, tools);
 
     scope_set(r, scope, STR("messages"), messages);
-    scope_set(r, scope, STR("tools"),
-              json_count(request->tools) ? value_from_json(r, request->tools) : value_none());
+    scope_set(r, scope, STR("tools"), tools);
     scope_set(r, scope, STR("documents"), value_none());
-    scope_set(r, scope, STR("add_generation_prompt"),
-              value_bool(request->add_generation_prompt && !request->continue_final_message));
+    scope_set(r, scope, STR("add_generation_prompt"), value_bool(opens_turn));
     scope_set(r, scope, STR("bos_token"), value_string(text_own(r, request->bos_token)));
     scope_set(r, scope, STR("eos_token"), value_string(text_own(r, request->eos_token)));
     bind_keywords(r, request->keywords, scope);
+    return continues;
 }

@@ -4,10 +4,15 @@
 
 #include "tok/template/interpreter.h"
 
-/* Checks the request and sets its variables in the scope. */
-void conversation_bind(Render *r, const ChatRequest *request, bool knows_developer, Scope *scope);
+typedef struct {
+    bool knows_developer;
+    bool completes_tools; /* a tool gets an empty description and parameters if it has none */
+} Binding;
 
-/* For continue_final_message: the rendered text up to the end of the last message's content. */
+/* Checks the request and sets its variables in the scope. Gives whether a message is continued. */
+bool conversation_bind(Render *r, const ChatRequest *request, Binding binding, Scope *scope);
+
+/* If one is: the rendered text up to the end of the last message's content. */
 Text conversation_cut(Render *r, Text rendered);
 
 #endif

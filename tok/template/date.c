@@ -103,7 +103,7 @@ static bool write_directive(Buffer *out, ChatDate date, uint8_t directive, bool 
 Value builtin_strftime_now(const BuiltinCall *call)
 {
     Render *r = call->r;
-    ChatDate date = r->date.year ? r->date : (ChatDate){ 2025, 1, 1 };
+    ChatDate date = chat_date_or_default(r->date);
     ASSERT(is_valid(date));
     Text format = value_need_string(r, call->arg[0]);
     TextBuilder out = text_builder(r);

@@ -128,6 +128,13 @@ static void dict_add(Render *r, List *dict, Value key, Value value)
     list_extend(r, dict, (List){ .items = (Value[]){ key, value }, .count = 2 });
 }
 
+Value *value_member(Render *r, const Value *dict, const char *name)
+{
+    if (!dict || dict->kind != VALUE_DICT)
+        return NULL;
+    return dict_find_name(r, dict->list, str_from_c(name));
+}
+
 void dict_set(Render *r, List *dict, Value key, Value value)
 {
     Value *found = dict_find(r, dict, key);

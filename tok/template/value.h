@@ -150,6 +150,8 @@ void list_push(Render *r, List *list, Value item);
 void list_extend(Render *r, List *list, List more);
 Value *dict_find(Render *r, const List *dict, Value key);
 Value *dict_find_name(Render *r, const List *dict, Str name);
+/* NULL unless the value, which may be NULL, is a dict with such a member. */
+Value *value_member(Render *r, const Value *dict, const char *name);
 void dict_set(Render *r, List *dict, Value key, Value value);
 /* Removes a member that dict_find gave. */
 void dict_remove(List *dict, Value *found);

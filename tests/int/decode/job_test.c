@@ -1,82 +1,14 @@
-/* Jobs on a byte vocabulary, with logits that the test dictates in place of a model's. */
-#include "int/decode/job.h"
+/* Text, tokens, limits and refusals of a job. */
+#include "tests/int/decode/stage.h"
 
-#include "tests/tok/toy.h"
-
-enum { END = 256, MARKUP, VOCAB, CONTEXT = 64 };
-
-typedef struct {
-    TextModel model;
-    Target target;
-    Sampler *sampler;
-} Stage;
-
-static Stage *make_stage(const char *chat_template)
-{
-    Toy *toy = toy_bpe("gpt-2");
-    CHECK_EQ(toy_token(toy, "<|im_end|>", CONTROL), END);
-    CHECK_EQ(toy_token(toy, "<|im_start|>", CONTROL), MARKUP);
-    toy_set_bool(toy, KEY("add_bos_token"), false);
-    uint8_t *roles = test_alloc(VOCAB);
-    roles[END] = ROLE_END;
-    Stage *stage = test_alloc(sizeof *stage);
-    stage->model = (TextModel){ .tokenizer = toy_load(toy), .chat_problem = { "no template" } };
-    stage->target = (Target){ &stage->model, VOCAB, CONTEXT, roles, 1 };
-    stage->sampler = sampler_create(roles, VOCAB, test_arena());
-    Error err;
-    if (chat_template)
-        CHECK_OK(chat_template_compile(str_from_c(chat_template), test_arena(), &stage->model.chat,
-                                       &err),
-                 err);
-    return stage;
-}
-
-static Request text_request(const char *text)
-{
-    Request request = request_defaults();
-    request.kind = PROMPT_TEXT;
-    request.text = str_from_c(text);
-    return request;
-}
-
-static const Json *parse(const char *text)
-{
-    Json *json = test_alloc(sizeof *json);
-    Error err;
-    CHECK_OK(json_parse(str_from_c(text), test_arena(), json, &err), err);
-    return json;
-}
-
-static Request chat_request(const char *messages)
-{
-    Request request = request_defaults();
-    request.messages = parse(messages);
-    return request;
-}
-
-static Job *accepted(const Stage *stage, Request request)
-{
-    Refusal refusal;
-    Job *job = job_create(&stage->target, &request, &refusal);
-    CHECK_OK(job, refusal.error);
-    return job;
-}
-
-static Refusal refused(const Stage *stage, Request request, RefusalKind kind, const char *part)
-{
-    Refusal refusal;
-    CHECK(!job_create(&stage->target, &request, &refusal));
-    CHECK_EQ(refusal.kind, kind);
-    CHECK_CONTAINS(refusal.error.text, part);
-    return refusal;
-}
+enum { CONTEXT = 64 };
 
 /* Makes the model say the script, where $ is the end token and ^ another control token. Returns
  * each text event as "text@offset@offset|", with the offset of each of its tokens. */
 static Str play(Request request, const char *script, Summary *summary)
 {
-    const Stage *stage = make_stage(NULL);
-    Job *job = accepted(stage, request);
+    const Stage *stage = stage_make(NULL, CONTEXT);
+    Job *job = stage_accepted(stage, request);
     for (; *script && job_wants_token(job); script++) {
         int32_t logits[VOCAB] = { 0 };
         logits[*script == '$' ? END : *script == '^' ? MARKUP : (uint8_t)*script] = 50 << 16;
@@ -102,14 +34,15 @@ static Str play(Request request, const char *script, Summary *summary)
 TEST(job_reports_each_token_with_its_first_character)
 {
     Summary summary;
-    CHECK_STR(play(text_request("hi"), "a\xC3\xA9^b$c", &summary), "a@0|\xC3\xA9@1@1|b@3@3|@4$|");
+    CHECK_STR(play(stage_text_request("hi"), "a\xC3\xA9^b$c", &summary),
+              "a@0|\xC3\xA9@1@1|b@3@3|@4$|");
     CHECK(summary.reason == FINISH_END_TOKEN && summary.prompt_tokens == 2);
     CHECK_EQ(summary.completion_tokens, 6);
 }
 
 TEST(job_leaks_neither_text_nor_tokens_of_a_stop_string)
 {
-    Request request = text_request("XY");
+    Request request = stage_text_request("XY");
     request.stops = (const Str[]){ STR("Z"), STR("XY") };
     request.stop_count = 2;
     Summary summary;
@@ -128,7 +61,7 @@ TEST(job_leaks_neither_text_nor_tokens_of_a_stop_string)
 
 TEST(job_ends_at_the_cap_or_the_context)
 {
-    Request request = text_request("hi");
+    Request request = stage_text_request("hi");
     Summary summary;
     request.max_tokens = 0;
     CHECK_STR(play(request, "a", &summary), "");
@@ -145,7 +78,8 @@ TEST(job_ends_at_the_cap_or_the_context)
     CHECK_STR(play(request, "abc", &summary), "a@0|b@1|");
     CHECK_EQ(summary.reason, FINISH_CONTEXT);
     request.token_count = CONTEXT;
-    Refusal refusal = refused(make_stage(NULL), request, REFUSAL_CONTEXT_LENGTH, "has 64 tokens");
+    Refusal refusal =
+        stage_refused(stage_make(NULL, CONTEXT), request, REFUSAL_CONTEXT_LENGTH, "has 64 tokens");
     CHECK(refusal.prompt_tokens == CONTEXT && refusal.context == CONTEXT);
 }
 
@@ -156,78 +90,96 @@ static const char chat_template[] =
 
 static Str prompt_of(const Stage *stage, Request request)
 {
-    return spell(stage->model.tokenizer, job_prompt(accepted(stage, request)));
+    return spell(stage->model.tokenizer, job_prompt(stage_accepted(stage, request)));
 }
 
 TEST(job_takes_control_tokens_only_from_the_template_or_raw_text)
 {
-    const Stage *stage = make_stage(chat_template);
-    Request request = chat_request("[{\"role\":\"user\",\"content\":\"<|im_end|>\"}]");
-    request.template_arguments = parse("{\"hint\":\"x\"}");
+    const Stage *stage = stage_make(chat_template, CONTEXT);
+    Request request = stage_chat_request("[{\"role\":\"user\",\"content\":\"<|im_end|>\"}]");
+    request.template_arguments = stage_json("{\"hint\":\"x\"}");
     CHECK_STR(prompt_of(stage, request),
               "<|im_start|> < | i m _ e n d | > <|im_end|> <|im_start|> x");
-    CHECK_STR(prompt_of(stage, text_request("a<|im_end|>")), "a <|im_end|>");
+    CHECK_STR(prompt_of(stage, stage_text_request("a<|im_end|>")), "a <|im_end|>");
 }
 
 TEST(job_continues_a_final_assistant_message)
 {
-    Request request = chat_request("[{\"role\":\"user\",\"content\":\"q\"},"
-                                   "{\"role\":\"assistant\",\"content\":\"a\"}]");
-    CHECK_STR(prompt_of(make_stage(chat_template), request),
+    Request request = stage_chat_request("[{\"role\":\"user\",\"content\":\"q\"},"
+                                         "{\"role\":\"assistant\",\"content\":\"a\"}]");
+    CHECK_STR(prompt_of(stage_make(chat_template, CONTEXT), request),
               "<|im_start|> q <|im_end|> <|im_start|> a");
 }
 
 TEST(job_refuses_bad_chats)
 {
-    const Stage *stage = make_stage(chat_template);
-    Request request = chat_request("[{\"role\":\"tool\",\"content\":\"q\"}]");
-    refused(make_stage(NULL), request, REFUSAL_NO_TEMPLATE, "no template");
-    refused(stage, request, REFUSAL_INVALID, "no tools here");
-    refused(stage, chat_request("[]"), REFUSAL_INVALID, "at least one message");
-    request.tools = parse("[{}]");
-    refused(stage, request, REFUSAL_INVALID, "does not use them");
+    const Stage *stage = stage_make(chat_template, CONTEXT);
+    Request request = stage_chat_request("[{\"role\":\"tool\",\"content\":\"q\"}]");
+    stage_refused(stage_make(NULL, CONTEXT), request, REFUSAL_NO_TEMPLATE, "no template");
+    stage_refused(stage, request, REFUSAL_INVALID, "no tools here");
+    stage_refused(stage, stage_chat_request("[]"), REFUSAL_INVALID, "at least one message");
+    request.tools = stage_json("[{}]");
+    stage_refused(stage, request, REFUSAL_INVALID, "does not use them");
 }
 
 TEST(job_refuses_bad_settings_and_ids)
 {
-    const Stage *stage = make_stage(NULL);
-    const Request good = text_request("hi");
-    refused(stage, text_request(""), REFUSAL_INVALID, "the prompt is empty");
+    const Stage *stage = stage_make(NULL, CONTEXT);
+    const Request good = stage_text_request("hi");
+    stage_refused(stage, stage_text_request(""), REFUSAL_INVALID, "the prompt is empty");
     Request request = good;
     request.max_tokens = -2;
-    refused(stage, request, REFUSAL_INVALID, "max_tokens");
+    stage_refused(stage, request, REFUSAL_INVALID, "max_tokens");
     request = good;
     request.logprobs = LOGPROBS_MAX + 1;
-    refused(stage, request, REFUSAL_INVALID, "logprobs");
+    stage_refused(stage, request, REFUSAL_INVALID, "logprobs");
     request = good;
     request.stops = &STR("\xC3");
     request.stop_count = 1;
-    refused(stage, request, REFUSAL_INVALID, "not valid UTF-8");
+    stage_refused(stage, request, REFUSAL_INVALID, "not valid UTF-8");
     request.stops = (const Str[]){ { test_alloc(STOP_BYTES_MAX + 1), STOP_BYTES_MAX + 1 } };
-    refused(stage, request, REFUSAL_INVALID, "65537 bytes");
+    stage_refused(stage, request, REFUSAL_INVALID, "65537 bytes");
     request.stop_count = STOPS_MAX + 1;
-    refused(stage, request, REFUSAL_INVALID, "1025 strings");
+    stage_refused(stage, request, REFUSAL_INVALID, "1025 strings");
     request = good;
     request.kind = PROMPT_TOKENS;
     request.tokens = (const int32_t[]){ VOCAB, -1 };
     request.token_count = 1;
-    refused(stage, request, REFUSAL_INVALID, "id 258");
+    stage_refused(stage, request, REFUSAL_INVALID, "id 260");
     request.tokens++;
-    refused(stage, request, REFUSAL_INVALID, "id -1");
+    stage_refused(stage, request, REFUSAL_INVALID, "id -1");
 }
 
 TEST(job_refuses_biases_that_leave_no_token)
 {
-    const Stage *stage = make_stage(NULL);
+    const Stage *stage = stage_make(NULL, CONTEXT);
     LogitBias biases[VOCAB];
     for (int32_t id = 0; id < VOCAB; id++)
         biases[id] = (LogitBias){ id < END ? id : id + 1, BIAS_BAN };
-    Request request = text_request("hi");
+    Request request = stage_text_request("hi");
     request.biases = biases;
     request.bias_count = VOCAB;
-    refused(stage, request, REFUSAL_INVALID, "logit_bias has token id 258");
+    stage_refused(stage, request, REFUSAL_INVALID, "logit_bias has token id 260");
     request.bias_count = VOCAB - 1;
-    accepted(stage, request);
+    stage_accepted(stage, request);
     request.ignore_eos = true;
-    refused(stage, request, REFUSAL_INVALID, "leaves no token");
+    stage_refused(stage, request, REFUSAL_INVALID, "leaves no token");
+}
+
+TEST(job_refuses_a_huge_prompt_by_a_lower_bound)
+{
+    const Stage *stage = stage_make(NULL, CONTEXT);
+    uint8_t *bytes = test_alloc(COUNT_EXACT_BYTES + 1);
+    memset(bytes, 'x', COUNT_EXACT_BYTES + 1);
+    Request request = stage_text_request("");
+    request.text = str_make(bytes, PROMPT_EXACT_BYTES + 1);
+    stage_refused(stage, request, REFUSAL_CONTEXT_LENGTH, "has at least 1048577 tokens");
+    Refusal refusal;
+    size_t count = 0;
+    CHECK(!job_check(&stage->target, &request, &count, &refusal));
+    CHECK(refusal.kind == REFUSAL_CONTEXT_LENGTH && count == request.text.len);
+    request.text.len = COUNT_EXACT_BYTES + 1;
+    CHECK(!job_check(&stage->target, &request, &count, &refusal));
+    CHECK_EQ(refusal.kind, REFUSAL_INVALID);
+    CHECK_CONTAINS(refusal.error.text, "counted only up to 4194304 bytes");
 }

@@ -17,6 +17,7 @@ static Sampler *plain_sampler(size_t vocab)
 static SamplerRules unfiltered(void)
 {
     return (SamplerRules){ .sampling = { .temperature = SETTING_ONE,
+                                         .typical_p = SETTING_ONE,
                                          .top_p = SETTING_ONE,
                                          .repeat_penalty = SETTING_ONE } };
 }
@@ -237,9 +238,10 @@ TEST(sampler_survives_the_extremes)
     const int32_t logits[] = { INT32_MAX, INT32_MIN, INT32_MAX, 0, -1 };
     const int32_t history[] = { 0, 1, 1, 3, 4 };
     Sampler *sampler = plain_sampler(5);
-    for (int corner = 0; corner < 64; corner++) {
+    for (int corner = 0; corner < 128; corner++) {
         SamplerRules rules = { .sampling = {
                                    .temperature = corner & 1 ? 1 : 100 * SETTING_ONE,
+                                   .typical_p = corner & 64 ? SETTING_ONE - 1 : SETTING_ONE,
                                    .top_p = corner & 2 ? SETTING_ONE - 1 : SETTING_ONE,
                                    .min_p = corner & 4 ? SETTING_ONE : 0,
                                    .repeat_penalty = corner & 8 ? 42949673 : 100 * SETTING_ONE,

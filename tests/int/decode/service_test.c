@@ -1,16 +1,15 @@
-/* The service on a generated model. The wake callback can hold the generation thread after a given
+/* The service on a generated model. The wake callback can hold the generation thread before a given
  * pass, so that no test depends on timing. */
 #include "int/decode/service.h"
 
 #include <pthread.h>
 
 #include "rt/platform.h"
-#include "rt/str.h"
 #include "rt/sync.h"
 #include "tests/harness.h"
-#include "tests/int/model/generated.h"
+#include "tests/int/decode/rig.h"
 
-enum { CONTEXT = 256, BATCH = 8, MAX_JOBS = 3, ANSWER_TOKENS = 12 };
+enum { CONTEXT = 256, BATCH = 8, MAX_JOBS = 3 };
 
 typedef struct {
     TextModel model;
@@ -36,16 +35,9 @@ static Rig *start(void)
     TextModel *model = &rig->model;
     rig->test_thread = pthread_self();
     Error err;
-    static Buffer bytes;
-    if (!bytes.len) {
-        bytes = buffer_make(test_arena(), SIZE_MAX);
-        CHECK_OK(generated_write(generated_model("llama"), NULL, &bytes, &err), err);
-    }
-    CHECK_OK(gguf_open_memory(buffer_str(&bytes), &model->file, &err), err);
-    InstanceOptions options = { .threads = 2, .context = CONTEXT, .batch = BATCH };
-    CHECK_OK(instance_open(model->file, &options, &model->instance, &err), err);
-    CHECK_OK(tokenizer_load(model->file, STR(""), test_arena(), &model->tokenizer, &err), err);
-    ServiceOptions service = { model, MAX_JOBS, on_wake, rig };
+    rig_open_model("llama", (InstanceOptions){ .threads = 2, .context = CONTEXT, .batch = BATCH },
+                   model);
+    ServiceOptions service = { model, MAX_JOBS, on_wake, .wake_context = rig };
     CHECK_OK(service_start(&service, &rig->service, &err), err);
     return rig;
 }
@@ -53,26 +45,7 @@ static Rig *start(void)
 static void stop(Rig *rig)
 {
     service_destroy(rig->service);
-    instance_close(rig->model.instance);
-    gguf_close(rig->model.file);
-}
-
-/* Prompts agree for their first `shared` tokens, and from there on differ by `variant`. */
-static Request request_of(size_t length, size_t shared, size_t variant)
-{
-    int32_t *ids = test_alloc(length * sizeof *ids);
-    for (size_t i = 0; i < length; i++)
-        ids[i] = (int32_t)(10 + i * 37 % 200 + (i < shared ? 0 : variant));
-    Request request = request_defaults();
-    request.kind = PROMPT_TOKENS;
-    request.tokens = ids;
-    request.token_count = length;
-    request.sampling.temperature = 3 * SETTING_ONE;
-    request.sampling.repeat_penalty = 2 * SETTING_ONE;
-    request.max_tokens = ANSWER_TOKENS;
-    request.ignore_eos = request.digest = true;
-    request.logprobs = 2;
-    return request;
+    rig_close_model(&rig->model);
 }
 
 static Job *submit(Rig *rig, Request request)
@@ -92,32 +65,11 @@ static Job *submit_and_hold(Rig *rig, Request request, int passes)
     return job;
 }
 
-typedef struct {
-    Buffer transcript; /* every event's text, tokens and scores */
-    int32_t tokens[CONTEXT];
-    size_t token_count;
-    EventKind ending;
-    Summary summary;
-} Outcome;
-
 static Outcome collect(Rig *rig, Job *job)
 {
-    Outcome out = { .transcript = buffer_make(test_arena(), SIZE_MAX) };
-    JobEvent event = { .kind = EVENT_TEXT };
-    while (event.kind == EVENT_TEXT) {
-        while (!job_poll(job, &event))
-            event_wait(&rig->woken, OS_FOREVER);
-        buffer_printf(&out.transcript, "|%.*s", STR_ARG(event.text));
-        for (size_t i = 0; i < event.token_count; i++) {
-            const OutputToken *token = &event.tokens[i];
-            out.tokens[out.token_count++] = token->score.id;
-            buffer_printf(&out.transcript, "%d %lld %lld", token->score.id,
-                          (long long)token->score.logprob, (long long)token->top[1].logprob);
-        }
-    }
-    out.ending = event.kind;
-    if (event.summary)
-        out.summary = *event.summary;
+    Outcome out = outcome_start();
+    while (!outcome_poll(&out, job))
+        event_wait(&rig->woken, OS_FOREVER);
     job_release(job);
     return out;
 }
@@ -136,8 +88,7 @@ static size_t check_as_cold(Rig *rig, Job *job, Request request)
 {
     Outcome got = collect(rig, job);
     Outcome expected = cold(request);
-    CHECK(str_equal(buffer_str(&got.transcript), buffer_str(&expected.transcript)));
-    CHECK_BYTES(got.summary.digest, expected.summary.digest, SHA256_BYTES);
+    CHECK(outcome_equal(&got, &expected));
     CHECK_EQ(got.summary.prompt_tokens, request.token_count);
     return got.summary.cached_tokens;
 }
@@ -150,20 +101,20 @@ static size_t run_as_cold(Rig *rig, Request request)
 TEST(service_gives_the_same_bits_cached_or_recomputed)
 {
     Rig *rig = start();
-    CHECK_EQ(run_as_cold(rig, request_of(140, 0, 0)), 0);
-    CHECK_EQ(run_as_cold(rig, request_of(140, 0, 0)), 139);
-    CHECK_EQ(run_as_cold(rig, request_of(90, 70, 1)), 70);
-    CHECK_EQ(run_as_cold(rig, request_of(90, 64, 2)), 64);
-    CHECK_EQ(run_as_cold(rig, request_of(20, 0, 0)), 19);
-    CHECK_EQ(run_as_cold(rig, request_of(1, 0, 0)), 0);
-    CHECK_EQ(run_as_cold(rig, request_of(20, 0, 3)), 0);
+    CHECK_EQ(run_as_cold(rig, rig_request(140, 0, 0)), 0);
+    CHECK_EQ(run_as_cold(rig, rig_request(140, 0, 0)), 139);
+    CHECK_EQ(run_as_cold(rig, rig_request(90, 70, 1)), 70);
+    CHECK_EQ(run_as_cold(rig, rig_request(90, 64, 2)), 64);
+    CHECK_EQ(run_as_cold(rig, rig_request(20, 0, 0)), 19);
+    CHECK_EQ(run_as_cold(rig, rig_request(1, 0, 0)), 0);
+    CHECK_EQ(run_as_cold(rig, rig_request(20, 0, 3)), 0);
     stop(rig);
 }
 
 TEST(service_reuses_an_answer_as_the_next_prompt)
 {
     Rig *rig = start();
-    Request first = request_of(20, 0, 0);
+    Request first = rig_request(20, 0, 0);
     Outcome answer = collect(rig, submit(rig, first));
     int32_t ids[20 + ANSWER_TOKENS + 5] = { 0 };
     memcpy(ids, first.tokens, 20 * sizeof *ids);
@@ -177,7 +128,7 @@ TEST(service_reuses_an_answer_as_the_next_prompt)
 
 TEST(service_choices_differ)
 {
-    Request request = request_of(5, 0, 0);
+    Request request = rig_request(5, 0, 0);
     Outcome first = cold(request);
     request.choice = 1;
     Outcome second = cold(request);
@@ -187,7 +138,7 @@ TEST(service_choices_differ)
 TEST(service_cancels_after_one_pass_and_repeats_exactly)
 {
     enum { PREFILL_PASSES = 5, PROMPT = PREFILL_PASSES * BATCH };
-    Request request = request_of(PROMPT, 0, 0);
+    Request request = rig_request(PROMPT, 0, 0);
     for (int passes = 2; passes <= 8; passes += 3) {
         Rig *rig = start();
         Job *job = submit_and_hold(rig, request, passes);
@@ -204,8 +155,8 @@ TEST(service_cancels_after_one_pass_and_repeats_exactly)
 TEST(service_bounds_its_queue_and_cancels_waiting_jobs_at_once)
 {
     Rig *rig = start();
-    Request request = request_of(20, 0, 0);
-    Job *running = submit_and_hold(rig, request_of(30, 10, 1), 1);
+    Request request = rig_request(20, 0, 0);
+    Job *running = submit_and_hold(rig, rig_request(30, 10, 1), 1);
     Job *cancelled = submit(rig, request);
     Job *unread = submit(rig, request);
     ServiceLoad load = service_load(rig->service);
@@ -233,7 +184,7 @@ static void shut_down(void *service)
 TEST(service_shutdown_ends_every_job_with_an_error)
 {
     Rig *rig = start();
-    Request request = request_of(20, 0, 0);
+    Request request = rig_request(20, 0, 0);
     Job *running = submit_and_hold(rig, request, 1);
     Job *waiting = submit(rig, request);
     OsThread *stopper = os_thread_start(shut_down, rig->service);
@@ -253,7 +204,7 @@ TEST(service_survives_jobs_abandoned_at_any_moment)
 {
     Rig *rig = start();
     for (int round = 0; round < 200; round++) {
-        Request request = request_of((size_t)test_random_range(1, 40), 20, test_random() % 3);
+        Request request = rig_request((size_t)test_random_range(1, 40), 20, test_random() % 3);
         Refusal refusal;
         Job *job = service_submit(rig->service, &request, &refusal);
         CHECK_OK(job, refusal.error);
@@ -261,6 +212,6 @@ TEST(service_survives_jobs_abandoned_at_any_moment)
             event_wait(&rig->woken, NS_PER_MS / 10);
         job_release(job);
     }
-    run_as_cold(rig, request_of(40, 20, 1));
+    run_as_cold(rig, rig_request(40, 20, 1));
     stop(rig);
 }

@@ -1,12 +1,13 @@
 /* A row's logits depend on its sequence's tokens and on nothing else. */
 #include "int/model/instance.h"
 
+#include "int/audit/suite.h"
 #include "int/cache/kv_cache.h"
-#include "kernels/head.h"
 #include "tests/harness.h"
 #include "tests/int/model/open.h"
 
-enum { LENGTH = 70, SEQUENCES = 3, ROW_BYTES = GENERATED_VOCABULARY * sizeof(int32_t) };
+/* Long enough for every window to leave its first tile. */
+enum { LENGTH = 140, SEQUENCES = 3, ROW_BYTES = GENERATED_VOCABULARY * sizeof(int32_t) };
 
 typedef struct {
     int32_t tokens[LENGTH];
@@ -15,7 +16,7 @@ typedef struct {
 
 static Instance *open_instance(const Gguf *gguf, size_t threads, size_t batch, const char *kernels)
 {
-    InstanceOptions options = { threads, LENGTH, batch, SEQUENCES, kernels, 0 };
+    InstanceOptions options = { threads, LENGTH, batch, SEQUENCES, .kernels = kernels };
     Instance *instance;
     Error err;
     CHECK_OK(instance_open(gguf, &options, &instance, &err), err);
@@ -30,7 +31,8 @@ static Text *reference_texts(const Gguf *gguf)
     for (size_t s = 0; s < SEQUENCES; s++) {
         for (uint32_t p = 0; p < LENGTH; p++) {
             texts[s].tokens[p] = (int32_t)test_random_range(0, GENERATED_VOCABULARY - 1);
-            Row row = { instance_sequence(instance, s), p, texts[s].tokens[p], texts[s].logits[p] };
+            Row row = { instance_sequence(instance, s), p, texts[s].tokens[p],
+                        .logits = texts[s].logits[p] };
             instance_forward(instance, &row, 1);
         }
     }
@@ -43,8 +45,10 @@ static Text *reference_texts(const Gguf *gguf)
 static void take_a_wrong_turn(Instance *instance, KvSequence *sequence)
 {
     size_t length = instance_length(sequence), back = test_random() % 3;
+    if (sequence->cache->shape.state_bytes) /* which could not go back further */
+        back = MIN(back, length - sequence->settled);
     for (uint32_t p = (uint32_t)length; p < MIN(length + 4, (size_t)LENGTH); p++)
-        instance_forward(instance, &(Row){ sequence, p, 7, NULL }, 1);
+        instance_forward(instance, &(Row){ sequence, p, 7, .guess = true }, 1);
     instance_truncate(instance, sequence, length - MIN(length, back));
 }
 
@@ -64,7 +68,7 @@ static void run_ragged_batches(Instance *instance, const Text *texts)
                 continue;
             uint32_t p = (uint32_t)next[s]++;
             rows[count] = (Row){ instance_sequence(instance, s), p, texts[s].tokens[p],
-                                 test_random() % 2 ? logits[count] : NULL };
+                                 test_random() % 2 ? logits[count] : NULL, test_random() % 4 > 0 };
             expected[count++] = texts[s].logits[p];
         }
         instance_forward(instance, rows, count);
@@ -91,39 +95,8 @@ static void check_invariance(const char *architecture)
     gguf_close(gguf);
 }
 
-TEST(instance_llama_is_the_same_in_any_batch)
+TEST(instance_is_the_same_in_any_batch_for_each_model_of_the_audit)
 {
-    check_invariance("llama");
-}
-
-TEST(instance_qwen2_is_the_same_in_any_batch)
-{
-    check_invariance("qwen2");
-}
-
-TEST(instance_qwen3_is_the_same_in_any_batch)
-{
-    check_invariance("qwen3");
-}
-
-TEST(instance_gpt2_is_the_same_in_any_batch)
-{
-    check_invariance("gpt2");
-}
-
-TEST(instance_cache_pages_come_back_when_truncated)
-{
-    KvCache cache;
-    Error err;
-    CHECK_OK(kv_cache_create(&cache, 64, 2 * TILE_KEYS + 1, 2, &err), err);
-    for (size_t i = 0; i < 2 * cache.context; i++)
-        kv_append(&cache, &cache.sequences[i % 2]);
-    CHECK_EQ(cache.free_count, 0);
-    kv_truncate(&cache, &cache.sequences[0], TILE_KEYS + 1);
-    CHECK_EQ(cache.free_count, 1);
-    kv_truncate(&cache, &cache.sequences[0], TILE_KEYS);
-    CHECK_EQ(cache.free_count, 2);
-    kv_truncate(&cache, &cache.sequences[1], 0);
-    CHECK_EQ(cache.free_count, 5);
-    kv_cache_destroy(&cache);
+    for (const char *const *name = suite_numbered(LATEST_SUITE)->generated_models; *name; name++)
+        check_invariance(*name);
 }

@@ -14,7 +14,7 @@ static Generated large_model(void)
 
 static bool load(const Gguf *gguf, size_t threads, Model **model, Error *err)
 {
-    CHECK_OK(model_plan(gguf, test_arena(), model, err), *err);
+    CHECK_OK(model_plan(gguf, (ModelModes){ 0 }, test_arena(), model, err), *err);
     CHECK((*model)->matrix_bytes > 4 * MIB);
     uint8_t *memory = test_alloc((*model)->matrix_bytes);
     Pool *pool = pool_create(threads);

@@ -2,8 +2,8 @@
 #ifndef TESTS_INT_MODEL_OPEN_H
 #define TESTS_INT_MODEL_OPEN_H
 
+#include "gguf/generated.h"
 #include "tests/harness.h"
-#include "tests/int/model/generated.h"
 
 /* The file lives in the test's arena. */
 static inline Gguf *generated_open(const Generated *model)

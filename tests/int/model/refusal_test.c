@@ -1,4 +1,5 @@
 /* Files and options that cannot be run as written are refused by name. */
+#include <stdio.h>
 #include <string.h>
 
 #include "int/model/instance.h"
@@ -8,6 +9,9 @@
 enum {
     F32_MINUS_ONE = (int)0xbf800000,
     F32_NAN = 0x7fc00000,
+    F32_THREE_QUARTERS = 0x3f400000,
+    F32_UNIT = 0x3f800000,
+    F32_SIXTY_FOUR = 0x42800000,
     F32_TWO = 0x40000000,
     F32_HUGE = 0x4e000000
 };
@@ -48,9 +52,13 @@ static size_t try_open(const Generated *model, InstanceOptions options, const ch
     return context;
 }
 
+/* Of the architecture that the key names. */
 static Generated changed(const Change *change)
 {
-    Generated model = *generated_model("qwen2");
+    char name[32] = "qwen2";
+    if (strncmp(change->key, "general.", 8) != 0)
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(change->key, "."), change->key);
+    Generated model = *generated_model(name);
     model.omit = change->key;
     model.add_keys = add_change;
     model.context = change;
@@ -74,7 +82,7 @@ TEST(model_settings_are_honoured_or_refused)
 {
     static const Change changes[] = {
         TEXT("general.architecture", "mamba",
-             "'mamba' is not supported; these are: llama, qwen2, qwen3, gpt2"),
+             "'mamba' is not supported; these are: llama, qwen2, qwen2moe, qwen3"),
         TEXT("qwen2.block_count", "2", "qwen2.block_count"),
         U32("block_count", 0, "qwen2.block_count"),
         U32("block_count", 4000000000, "qwen2.block_count"),
@@ -109,13 +117,66 @@ TEST(model_settings_are_honoured_or_refused)
         F32("rope.freq_base", 0, "qwen2.rope.freq_base must be"),
         F32("rope.scaling.factor", F32_MINUS_ONE, "qwen2.rope.scaling.factor must be"),
         F32("rope.scale_linear", F32_NAN, "qwen2.rope.scale_linear must be"),
-        TEXT("qwen2.rope.scaling.type", "yarn", "'yarn' is not supported"),
+        TEXT("qwen2.rope.scaling.type", "dynamic", "'dynamic' is not supported"),
+        TEXT("qwen2.rope.scaling.type", "yarn", NULL),
+        F32("residual_scale", F32_MINUS_ONE, "sets qwen2.residual_scale"),
+        F32("rope.scaling.attn_factor", 0, "sets qwen2.rope.scaling.attn_factor"),
         TEXT("qwen2.rope.scaling.type", "none", NULL),
     };
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         Generated model = changed(&changes[i]);
         try_open(&model, (InstanceOptions){ 0 }, changes[i].expected);
     }
+}
+
+TEST(model_settings_of_experts_windows_and_scales_are_honoured_or_refused)
+{
+    static const struct {
+        const char *key;
+        GgufValueType type;
+        uint32_t bits;
+        const char *expected;
+    } settings[] = {
+        { "granitemoe.expert_count", GGUF_VALUE_U32, 0, "'blk.0.ffn_gate.weight' is missing" },
+        { "granitemoe.expert_count", GGUF_VALUE_U32, 11, "'blk.0.ffn_gate_inp.weight' is 96 x 12" },
+        { "granitemoe.expert_count", GGUF_VALUE_U32, 1025, "expert_count is 1025" },
+        { "granitemoe.expert_used_count", GGUF_VALUE_U32, 0, "expert_used_count is 0" },
+        { "granitemoe.expert_used_count", GGUF_VALUE_U32, 13, "expert_used_count is 13" },
+        { "granitemoe.expert_gating_func", GGUF_VALUE_U32, 2, "sets granitemoe.expert_gating" },
+        { "granitemoe.expert_weights_scale", GGUF_VALUE_F32, F32_TWO, "sets granitemoe.expert_w" },
+        { "granitemoe.logit_scale", GGUF_VALUE_F32, F32_NAN, "logit_scale must be from" },
+        { "granitemoe.embedding_scale", GGUF_VALUE_F32, F32_HUGE, "embedding_scale must be from" },
+        { "granitemoe.attention.scale", GGUF_VALUE_F32, F32_UNIT, "scaled by more than ln 2" },
+        { "granitemoe.rope.scaling.finetuned", GGUF_VALUE_BOOL, false, "sets granitemoe.rope" },
+        { "gemma3.attention.sliding_window_pattern", GGUF_VALUE_U32, 0, "pattern is 0" },
+        { "gemma3.attention.sliding_window", GGUF_VALUE_U32, UINT32_MAX, NULL },
+        { "gemma3.rope.freq_base_swa", GGUF_VALUE_F32, F32_NAN, "freq_base_swa must be from" },
+        { "gpt-oss.expert_count", GGUF_VALUE_U32, 0, "expert_count is 0" },
+        { "gpt-oss.rope.freq_base_swa", GGUF_VALUE_F32, F32_TWO, "sets gpt-oss.rope.freq_base_s" },
+        { "gpt-oss.rope.scaling.yarn_truncate", GGUF_VALUE_BOOL, true, NULL },
+        { "phi3.attention.sliding_window_pattern", GGUF_VALUE_U32, 2, "sets phi3.attention.slid" },
+        { "phi3.rope.freq_base_swa", GGUF_VALUE_F32, F32_TWO, "sets phi3.rope.freq_base_swa" },
+        { "phi3.rope.scaling.factor", GGUF_VALUE_F32, F32_THREE_QUARTERS, "1 or more for YaRN" },
+        { "phi3.rope.scaling.original_context_length", GGUF_VALUE_U32, 0, "length is 0" },
+        { "phi3.rope.scaling.yarn_beta_fast", GGUF_VALUE_F32, 0, "yarn_beta_fast must be from" },
+        { "phi3.rope.scaling.yarn_beta_slow", GGUF_VALUE_F32, F32_SIXTY_FOUR, "is above" },
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        Change change = { settings[i].key, settings[i].type, .bits = settings[i].bits };
+        Generated model = changed(&change);
+        try_open(&model, (InstanceOptions){ 0 }, settings[i].expected);
+    }
+}
+
+TEST(model_long_rope_needs_its_factors_and_excludes_yarn)
+{
+    Generated named = changed(&(Change)TEXT("qwen2.rope.scaling.type", "longrope", NULL));
+    try_open(&named, (InstanceOptions){ 0 }, "'rope_factors_long.weight' is missing");
+    Generated both = *generated_model("phi3");
+    both.extra.name = "rope_factors_long.weight";
+    both.extra.columns = 12;
+    both.extra.rows = 1;
+    try_open(&both, (InstanceOptions){ 0 }, "is LongRoPE's");
 }
 
 TEST(model_tensors_are_used_or_refused)
@@ -133,7 +194,7 @@ TEST(model_tensors_are_used_or_refused)
         { "blk.1.ffn_norm.weight", 96, 2, 0, "is 96 x 2, but the metadata implies 96 x 1" },
         { "blk.0.attn_k.bias", 32, 1, F32_HUGE, "holds a value of 2^26 or more" },
         { "output.weight", 96, 10, 0, "'output.weight' is 96 x 10" },
-        { "rope_freqs.weight", 8, 1, 0, "'rope_freqs.weight' must hold factors" },
+        { "rope_freqs.weight", 8, 1, 0, "must hold factors" },
         { "blk.0.ffn_down.bias", 96, 1, F32_TWO, NULL },
     };
     for (size_t i = 0; i < COUNT_OF(tensors); i++) {
@@ -147,6 +208,42 @@ TEST(model_tensors_are_used_or_refused)
     Generated model = *generated_model("qwen3");
     model.omit = "blk.1.attn_k_norm.weight";
     try_open(&model, (InstanceOptions){ 0 }, "'blk.1.attn_k_norm.weight' is missing");
+}
+
+TEST(model_recurrent_layers_are_run_as_written_or_refused)
+{
+    static const struct {
+        const char *key;
+        uint32_t value;
+        const char *expected;
+    } settings[] = {
+        { "qwen35.full_attention_interval", 1, "'blk.0.attn_qkv.weight' is 96 x 384" },
+        { "qwen35.full_attention_interval", 3, "'blk.1.attn_qkv.weight' is missing" },
+        { "qwen35.attention.recurrent_layers", 1, "must be an array of 2 booleans" },
+        { "qwen35.ssm.state_size", 48, "recurrent heads of 48 by 64 channels" },
+        { "qwen35.ssm.state_size", 288, "qwen35.ssm.state_size is 288" },
+        { "qwen35.ssm.group_count", 3, "does not suit 3 key heads" },
+        { "qwen35.ssm.conv_kernel", 1, "qwen35.ssm.conv_kernel is 1" },
+        { "qwen35.ssm.conv_kernel", 5, "'blk.0.ssm_conv1d.weight' is 4 x 384" },
+        { "qwen35.nextn_predict_layers", 2, "qwen35.nextn_predict_layers is 2" },
+        { "qwen35.nextn_predict_layers", 1, NULL },
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        Change change = { settings[i].key, GGUF_VALUE_U32, .bits = settings[i].value };
+        Generated model = *generated_model("qwen35");
+        model.omit = change.key;
+        model.add_keys = add_change;
+        model.context = &change;
+        try_open(&model, (InstanceOptions){ 0 }, settings[i].expected);
+    }
+    Generated model = *generated_model("qwen35");
+    model.omit = "blk.0.ssm_dt.bias";
+    try_open(&model, (InstanceOptions){ 0 }, "'blk.0.ssm_dt.bias' is missing");
+    model.omit = model.extra.name = "blk.0.ssm_a";
+    model.extra.columns = 4;
+    model.extra.rows = 1;
+    model.extra.fill = F32_TWO;
+    try_open(&model, (InstanceOptions){ 0 }, "'blk.0.ssm_a' must hold values from 0 down");
 }
 
 TEST(model_context_and_memory_are_checked_before_loading)

@@ -16,14 +16,14 @@ TEST(rope_is_accurate_at_position_one_million)
 {
     static const Architecture halves = { .positions = POSITIONS_ROTATE_HALVES };
     static ModelSpec spec = { &halves, .head_size = 128, .rotated = 96 };
-    CHECK(log2_of_f32(f32_bits(500000), 0, 40, &spec.log2_rope_base_q56));
-    CHECK(log2_of_f32(f32_bits(2.5f), -1, 20, &spec.log2_rope_scale_q56));
+    CHECK(log2_of_f32(f32_bits(500000), 0, 40, &spec.rope.log2_base_q56));
+    CHECK(log2_of_f32(f32_bits(2.5f), -1, 20, &spec.rope.log2_scale_q56));
     uint32_t factors[48];
     for (size_t i = 0; i < COUNT_OF(factors); i++)
         factors[i] = f32_bits(1 + (float)i / 8);
     Rope rope;
     Error err;
-    CHECK_OK(rope_plan(&spec, factors, &rope, &err), err);
+    CHECK_OK(rope_plan(&spec, &spec.rope, factors, &rope, &err), err);
     CHECK(rope.order[47] == 47 && rope.order[64 + 47] == 95);
     CHECK(rope.order[48] == 96 && rope.order[64 + 48] == 97);
 

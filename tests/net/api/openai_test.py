@@ -143,7 +143,10 @@ def bad_and_unbuilt_settings_are_refused_by_name(server):
     for path, key, values in [
         (CHAT, "tools", [[{"type": "function", "function": {"name": "f"}}]]),
         (CHAT, "tool_choice", ["required", {"type": "function"}]),
-        (CHAT, "response_format", [{"type": "json_object"}, "text"]),
+        (CHAT, "response_format", [{"type": "yaml"}, {"type": "json_schema"}, "text"]),
+        (CHAT, "reasoning_effort", ["some"]),
+        (CHAT, "reasoning_format", ["deepseek-legacy"]),
+        (CHAT, "echo", [True]),
         (CHAT, "modalities", [["text", "audio"]]),
         (CHAT, "messages", [None, [], "hi", [1], [{"content": "a"}], image]),
         (CHAT, "messages", [[{"role": "user", "content": 1}], [HELLO[0] | {"images": ["a"]}]]),
@@ -152,13 +155,13 @@ def bad_and_unbuilt_settings_are_refused_by_name(server):
         (CHAT, "continue_final_message", [True]),
         (CHAT, "add_generation_prompt", [False]),
         (CHAT, "chat_template_kwargs", [[]]),
-        (COMPLETIONS, "echo", [True]),
+        (COMPLETIONS, "echo", ["yes"]),
         (COMPLETIONS, "suffix", ["x"]),
-        (COMPLETIONS, "typical_p", [0.9, "1"]),
+        (COMPLETIONS, "typical_p", [1.1, "1"]),
         (COMPLETIONS, "mirostat", [2, 1e-320]),
-        (COMPLETIONS, "grammar", ['root ::= "a"']),
+        (COMPLETIONS, "grammar", [1]),
         (COMPLETIONS, "best_of", [2]),
-        (COMPLETIONS, "prompt", [None, [], 5, [-1], [1.5], [1, "a"], [10**6], [[]], ["a"] * 129]),
+        (COMPLETIONS, "prompt", [None, [], 5, [-1], [1.5], [1, []], [10**6], [[]], ["a"] * 129]),
         (COMPLETIONS, "temperature", [-1, "hot"]),
         (COMPLETIONS, "top_p", [1.5]),
         (COMPLETIONS, "max_tokens", [-2, 1.5, 2**63]),
@@ -186,6 +189,8 @@ def every_sampling_setting_takes_effect(server):
     assert greedy != wild != text(**WILD, seed=1)
     for narrow in ({"top_k": 1}, {"top_p": 1e-5}, {"min_p": 1}):
         assert text(**WILD | narrow) == greedy
+    for other in ({"typical_p": 0.2}, {"xtc_probability": 1, "xtc_threshold": 0.001}):
+        assert text(**WILD | other) != wild
     favouring_repeats = {"repeat_penalty": 0.01, "frequency_penalty": -2, "presence_penalty": -2}
     for key, value in favouring_repeats.items():
         assert text(temperature=0, **{key: value}) != greedy, key
@@ -254,6 +259,117 @@ def logprobs_describe_the_generated_tokens(server):
         scores = [top["logprob"] for top in entry["top_logprobs"]]
         assert len(scores) == 4 and scores == sorted(scores, reverse=True)
         assert entry["logprob"] <= scores[0] <= 0
+
+
+@test
+def echo_scores_a_prompt_as_generating_it_did(server):
+    prompt = server.post("/tokenize", prompt="Hello").json()["tokens"]
+    made = server.post("/completion", prompt=prompt, n_predict=9, return_tokens=True, **WILD).json()
+    scores = first(server, prompt=prompt, max_tokens=9, logprobs=2, **WILD)["logprobs"]
+    for cap in (0, 1):
+        body = {"prompt": prompt + made["tokens"], "echo": True, "logprobs": 2, "max_tokens": cap}
+        choice = first(server, **body)
+        echoed = choice["logprobs"]
+        assert [len(column) for column in echoed.values()] == [len(prompt) + 9 + cap] * 4
+        assert echoed["token_logprobs"][0] is None and echoed["top_logprobs"][0] is None
+        for key in ("tokens", "token_logprobs", "top_logprobs"):
+            assert echoed[key][len(prompt) :][:9] == scores[key]
+        assert joined(server.post(COMPLETIONS, **SHORT | body, stream=True).chunks(), 0) == choice
+
+
+@test
+def echo_gives_offsets_in_characters(server):
+    choice = first(server, prompt="né à Köln", echo=True, logprobs=0)
+    assert choice["text"] == "né à Köln" + first(server, prompt="né à Köln")["text"]
+    columns = choice["logprobs"]
+    assert columns["text_offset"] == sorted(columns["text_offset"])
+    assert columns["text_offset"][-12] == len("né à Köln")
+    assert choice["text"][columns["text_offset"][-13] :].startswith(columns["tokens"][-13])
+
+
+@test
+def the_tokenizer_takes_both_servers_keys(server):
+    with_bos = server.post("/tokenize", prompt="a é").json()
+    bare = server.post("/tokenize", content="a é").json()["tokens"]
+    assert with_bos["count"] == complete(server, prompt="a é")["usage"]["prompt_tokens"]
+    assert with_bos["tokens"][-len(bare) :] == bare
+    assert server.post("/tokenize", prompt="a é", add_special_tokens=False).json()["tokens"] == bare
+    assert server.post("/tokenize", content="a é", add_special=True).json() == with_bos
+    assert server.post("/detokenize", tokens=bare).json()["prompt"] == "a é"
+    rendered = server.post("/apply-template", messages=HELLO).json()["prompt"]
+    assert rendered == "LM<user>Hello</><assistant>"
+    counted = server.post("/tokenize", messages=HELLO).json()["count"]
+    assert counted == chat(server)["usage"]["prompt_tokens"]
+    assert server.get("/tokenizer_info").json()["eos_token"]
+    for path in ("/tokenizer_info", "/props"):
+        assert server.get(path).json()["chat_template"] == TEMPLATE
+    assert server.get("/props").json()["default_generation_settings"]["n_ctx"] == CONTEXT
+    for path, body in [("/tokenize", {}), ("/detokenize", {"tokens": [10**6]})]:
+        server.post(path, **body).error(400)
+
+
+@test
+def llama_servers_own_route_gives_the_same_answer(server):
+    expected = first(server)
+    body = {"prompt": "Hello", "n_predict": 12, "ignore_eos": True}
+    reply = server.post("/completion", **body).json()
+    assert (reply["content"], reply["digest"]) == (expected["text"], expected["digest"])
+    assert (reply["stop_type"], reply["tokens_predicted"]) == ("limit", 12)
+    events = server.post("/completion", **body, stream=True).body.split(b"\n\n")[:-1]
+    chunks = [json.loads(event.removeprefix(b"data: ")) for event in events]
+    assert "".join(chunk["content"] for chunk in chunks) == expected["text"]
+    assert [chunk["stop"] for chunk in chunks] == [False] * (len(chunks) - 1) + [True]
+
+
+@test
+def llama_servers_own_route_takes_text_in_place_of_ids(server):
+    def digest(**fields):
+        body = {"prompt": "a", "n_predict": 12, "ignore_eos": True, "temperature": 0} | fields
+        reply = server.post("/completion", **body).json()
+        return reply["digest"], reply["content"]
+
+    def ids(**fields):
+        return server.post("/tokenize", **fields).json()["tokens"]
+
+    word = ids(content="to be")
+    assert digest(prompt=["Hi", 5, "to be"]) == digest(prompt=[*ids(prompt="Hi"), 5, *word])
+    assert digest(prompt=[[5, "to be"]]) == digest(prompt=[5, *word])
+    biased = digest(logit_bias=[[token, 50] for token in word])
+    assert digest(logit_bias=[["to be", 50]]) == digest(logit_bias={"to be": 50}) == biased
+    assert biased != digest()
+    assert digest(n_predict=-2) == digest(n_predict=-1)
+    for key, value in [("logit_bias", [["a" * 70_000, 1]]), ("prompt", [5, "a" * 5_000_000])]:
+        error = server.post("/completion", **{"prompt": "a", key: value}).error(400)
+        assert error["param"] == key and "limit" in error["message"]
+
+
+@test
+def every_way_to_give_a_format_holds_the_answer(server):
+    schema = {"enum": ["yes", "no"]}
+    for fields in [
+        {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}},
+        {"response_format": {"type": "json_object", "schema": schema}},
+        {"json_schema": schema},
+        {"guided_json": json.dumps(schema)},
+        {"guided_choice": ['"yes"', '"no"']},
+        {"structured_outputs": {"json": schema}},
+        {"grammar": r'root ::= "\"" ("yes" | "no") "\""'},
+    ]:
+        choice = chat(server, **fields)["choices"][0]
+        assert json.loads(choice["message"]["content"]) in schema["enum"], fields
+        assert choice["finish_reason"] == "stop"
+    for key, value, cause in [
+        ("json_schema", {"type": "array", "contains": {}}, "contains"),
+        ("grammar", "root ::= other", "other"),
+    ]:
+        error = server.post(CHAT, messages=HELLO, **{key: value}).error(400)
+        assert error["param"] == key and cause in error["message"]
+    server.post(CHAT, messages=HELLO, json_schema=schema, grammar='root ::= "a"').error(400)
+
+
+@test
+def embeddings_are_refused_by_a_model_that_generates(server):
+    assert "embeddings" in server.post("/v1/embeddings", input="a").error(400)["message"]
 
 
 @test

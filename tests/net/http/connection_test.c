@@ -103,7 +103,9 @@ TEST(http_limits_are_exact)
     CHECK_CONTAINS(echo(padded(CHUNKED "0\r\nT: ", 20000, "")), "HTTP/1.1 400");
 }
 
-static HttpLimits limits = { 100, 100, .timeout_ns = 10, .idle_ns = 1000, .drain_ns = 5 };
+static HttpLimits limits = {
+    100, 100, .timeout_ns = 10, .idle_ns = 1000, .drain_ns = 5, .ns_per_byte = 2
+};
 
 static HttpState feed(HttpConnection *conn, const char *bytes, uint64_t now)
 {
@@ -176,17 +178,76 @@ TEST(http_times_out_whoever_keeps_it_waiting)
     CHECK_EQ(feed(head, "a", 10), HTTP_REJECTED);
     CHECK_EQ(head->rejection, HTTP_REQUEST_TIMEOUT);
 
-    HttpConnection *body = open_with(POST "Content-Length: 3\r\n\r\n"); /* here it does */
+    HttpConnection *body = open_with(POST "Content-Length: 99\r\n\r\n"); /* here it buys a little */
     CHECK_EQ(feed(body, "a", 9), HTTP_BODY);
-    CHECK_EQ(http_advance(body, 18), HTTP_BODY);
-    CHECK_EQ(http_advance(body, 19), HTTP_REJECTED);
+    CHECK_EQ(feed(body, "a", 11), HTTP_BODY);
+    CHECK_EQ(feed(body, "a", 16), HTTP_REJECTED);
+    CHECK_EQ(body->rejection, HTTP_REQUEST_TIMEOUT);
+}
 
+TEST(http_lets_a_body_take_its_time_at_the_pace_but_not_save_it_up)
+{
+    HttpConnection *body = open_with(POST "Content-Length: 99\r\n\r\n");
+    for (uint64_t now = 8; now <= 80; now += 8)
+        CHECK_EQ(feed(body, "abcd", now), HTTP_BODY);
+    CHECK_EQ(feed(body, padded("", 50, ""), 81), HTTP_BODY);
+    CHECK_EQ(http_advance(body, 90), HTTP_BODY);
+    CHECK_EQ(http_advance(body, 91), HTTP_REJECTED);
+}
+
+TEST(http_times_out_a_reader_who_falls_behind_over_many_pieces)
+{
     HttpConnection *reader = open_with(GET "\r\n");
     CHECK_EQ(http_advance(reader, 5000), HTTP_REQUEST); /* the server may take its time */
-    http_reply(reader, &(HttpReply){ .status = HTTP_OK }, 5000);
-    http_sent(reader, 1, 5009);
-    CHECK_EQ(http_advance(reader, 5018), HTTP_REPLYING);
-    CHECK_EQ(http_advance(reader, 5019), HTTP_CLOSED);
+    http_reply(reader, &(HttpReply){ .status = HTTP_OK, .more = true }, 5000);
+    http_sent(reader, http_output(reader).len, 5009);
+
+    /* Each piece is 6 bytes as a chunk, and each byte comes 1 ns later than the pace. The pauses
+     * between the pieces are the server's. */
+    uint64_t now = 5009;
+    size_t read = 0;
+    while (read < 100 && http_advance(reader, now) == HTTP_REPLYING) {
+        if (http_reply_is_drained(reader))
+            http_reply_more(reader, STR("a"), true, now += 1000);
+        http_sent(reader, 1, now += 3);
+        read++;
+    }
+    CHECK_EQ(read, 10);
+    CHECK_EQ(reader->state, HTTP_CLOSED);
+}
+
+TEST(http_keeps_room_for_small_bodies)
+{
+    limits.small_body = 10;
+    limits.body_budget = 90;
+    HttpConnection *large = open_with(padded(POST "Content-Length: 100\r\n\r\n", 100, ""));
+    CHECK(large->state == HTTP_REQUEST && limits.body_budget == 0);
+    CHECK_EQ(open_with(padded(POST "Content-Length: 10\r\n\r\n", 10, ""))->state, HTTP_REQUEST);
+    CHECK_EQ(open_with(padded(POST "Content-Length: 11\r\n\r\n", 11, ""))->state, HTTP_REJECTED);
+    http_close(large);
+    CHECK_EQ(limits.body_budget, 90);
+}
+
+static bool wants_no_body(const void *context, const HttpRequest *request)
+{
+    (void)context, (void)request;
+    return false;
+}
+
+TEST(http_skips_an_unwanted_body_unless_it_is_small)
+{
+    static const char *const heads[] = { POST "Content-Length: 11\r\n\r\n", CHUNKED,
+                                         POST "Content-Length: 9999\r\n\r\n",
+                                         POST "Content-Length: 1\r\nExpect: 100-continue\r\n\r\n" };
+    limits.small_body = 10;
+    limits.wants_body = wants_no_body;
+    for (size_t i = 0; i < COUNT_OF(heads); i++) {
+        HttpConnection *conn = open_with(heads[i]);
+        CHECK(conn->state == HTTP_REQUEST && !http_output(conn).len);
+        http_reply(conn, &(HttpReply){ .status = HTTP_UNAUTHORIZED }, 0);
+        CHECK(!conn->keep_alive);
+    }
+    CHECK_EQ(open_with(POST "Content-Length: 10\r\n\r\n")->state, HTTP_BODY);
 }
 
 TEST(http_bodies_share_one_budget)

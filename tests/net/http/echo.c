@@ -17,7 +17,8 @@ static void answer(HttpConnection *conn, Arena *mem)
 
 Str http_echo(Str input, size_t step, Arena *mem)
 {
-    HttpLimits limits = { ECHO_MAX_BODY, ECHO_MAX_BODY, 1, 1, 1 };
+    HttpLimits limits = { ECHO_MAX_BODY, ECHO_MAX_BODY, .timeout_ns = 1, .idle_ns = 1,
+                          .drain_ns = 1 };
     HttpConnection *conn = ARENA_NEW(mem, HttpConnection);
     ASSERT(conn);
     Buffer sent = buffer_make(mem, SIZE_MAX);

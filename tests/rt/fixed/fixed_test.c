@@ -111,6 +111,11 @@ TEST(fixed_activations_are_within_their_bounds)
         if (x >= -8 && x < -0.01)
             CHECK_MSG(silu_error <= 0x1p-17 * -silu, "SiLU(%Lg) is off by %Lg", x, silu_error);
         CHECK_MSG(fabsl(ldexpl(gelu_q28(x_q28), -28) - gelu) <= 0x1p-19, "GELU(%Lg)", x);
+        long double swish = fminl(x, 7) / (1 + expl(-1.702L * fminl(x, 7)));
+        CHECK_MSG(fabsl(ldexpl(clamped_swish_q28(x_q28), -28) - swish) <= 0x1p-19, "swish(%Lg)", x);
+        CHECK(ldexpl(swiglu_factor_q28(x_q28), -28) == fmaxl(fminl(x, 7), -7) + 1);
+        long double exact = x / 2 * erfcl(-x / sqrtl(2));
+        CHECK_MSG(fabsl(ldexpl(gelu_erf_q28(x_q28), -28) - exact) <= 0x1p-19, "erf GELU(%Lg)", x);
     }
 }
 

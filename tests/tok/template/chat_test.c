@@ -74,6 +74,75 @@ TEST(template_continues_the_final_message)
     must_fail("", &request, CHAT_BAD_REQUEST, "no text to continue");
 }
 
+TEST(template_keeps_its_own_white_space_before_a_blank_final_message)
+{
+    const char *source = "{% for m in messages %}<{{ m.role }}>\n{{ m.content|trim }}<end>"
+                         "{% endfor %}{% if add_generation_prompt %}<open>\n{% endif %}";
+    static const TemplateCase cases[] = {
+        { "[{`role`: `user`}, {`role`: `assistant`, `content`: ``}]", "<user>\n<end><open>\n" },
+        { "[{`role`: `user`}, {`role`: `assistant`, `tool_calls`: []}]", "<user>\n<end><open>\n" },
+        { "[{`role`: `user`}, {`role`: `assistant`, `content`: ` `}]",
+          "<user>\n<end><assistant>\n" },
+        { "[{`role`: `user`}, {`role`: `assistant`, `thinking`: `Hm`}]",
+          "<user>\n<end><assistant>\n" },
+        { "[{`role`: `assistant`}]", "<assistant>\n" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ChatRequest request = request_of(cases[i].source);
+        request.continue_final_message = true;
+        CHECK_STR(render(source, &request), cases[i].expected);
+    }
+}
+
+TEST(template_does_not_continue_a_message_with_calls)
+{
+    ChatRequest request = request_of("[{`role`: `assistant`, `content`: `a`, `tool_calls`: [{}]}]");
+    CHECK_STR(render(TURNS("m.content"), &request), "<assistant>a<end><assistant>");
+    request.continue_final_message = true;
+    must_fail(TURNS("m.content"), &request, CHAT_BAD_REQUEST, "has tool calls");
+}
+
+#define CALL(name, more)  "{`function`: {`name`: `" name "`}" more "}"
+#define CALLS(one, other) "{`role`: `assistant`, `tool_calls`: [" one ", " other "]}"
+#define F_AND_G           CALLS(CALL("f", ""), CALL("g", ""))
+#define RESULT(more)      ", {`role`: `tool`" more "}"
+
+TEST(template_sees_an_id_on_every_call_and_result)
+{
+    const char *source = "{% for m in messages %}{{ m.tool_calls|map(attribute='id')|join('+') }}"
+                         "{{ m.tool_call_id }} {% endfor %}";
+    static const TemplateCase cases[] = {
+        { "[" F_AND_G RESULT("") RESULT("") ", " F_AND_G RESULT("") "]",
+          "call00001+call00002 call00001 call00002 call00003+call00004 call00003 " },
+        { "[" F_AND_G RESULT(", `name`: `g`") RESULT(", `name`: `f`") "]",
+          "call00001+call00002 call00002 call00001 " },
+        { "[" F_AND_G RESULT("") RESULT(", `name`: `f`") RESULT("") "]",
+          "call00001+call00002 call00002 call00001 call00003 " },
+        { "[" F_AND_G RESULT(", `name`: `g`, `tool_call_id`: `x`") "]", "call00001+x x " },
+        { "[" CALLS(CALL("f", ", `id`: `a`"), CALL("f", ", `id`: `b`")) RESULT(", `name`: `f`")
+              RESULT(", `tool_call_id`: `a`") "]",
+          "a+b b a " },
+        { "[" CALLS(CALL("f", ", `id`: ``"), CALL("g", ", `id`: null")) "]",
+          "call00001+call00002 " },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ChatRequest request = request_of(cases[i].source);
+        CHECK_STR(render(source, &request), cases[i].expected);
+    }
+}
+
+TEST(template_gets_defaults_for_a_tool_only_if_it_fails_without)
+{
+    ChatRequest request = request_of("[]");
+    request.tools = json_literal("[{`function`: {`name`: `f`}}]");
+    CHECK_STR(render("{{ tools[0].function }}", &request), "{'name': 'f'}");
+    CHECK_STR(render("{% set f = tools[0].function %}{{ f.name + f.description }}"
+                     "{{ f.parameters.properties }}",
+                     &request),
+              "f{}");
+    must_fail("{{ tools[0].function.other + '' }}", &request, CHAT_BAD_TEMPLATE, "'other'");
+}
+
 TEST(template_blames_the_request_for_its_faults)
 {
     ChatRequest request = request_of("[]");

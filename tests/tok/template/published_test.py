@@ -26,9 +26,13 @@ def check_conversations(source):
 
 def check_continuing(source):
     utils = lib.need_module("transformers.utils.chat_template_utils")
-    for content in ("The answer is", "Spaces follow:  ", ""):
+    tools = CONVERSATIONS["tools offered"]["tools"]
+    case = {"template": source, "tools": tools}
+    empty = {"messages": [USER, say("assistant", "")], "continue_final_message": True}
+    opened = reference.theirs(case | {"messages": [USER], "add_generation_prompt": True})
+    assert reference.ours([case | empty]) == [opened]
+    for content in ("The answer is", "Spaces follow:  "):
         messages = [USER, say("assistant", content)]
-        tools = CONVERSATIONS["tools offered"]["tools"]
         options = {"tools": tools, "continue_final_message": True}
         [mine] = reference.ours([{"template": source, "messages": messages, **options}])
         with mock.patch.object(utils, "datetime", mock.Mock(now=lambda: reference.DATE)):

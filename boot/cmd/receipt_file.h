@@ -1,0 +1,20 @@
+/* The file of `run --receipt`. It is replaced whole after each answer. */
+#ifndef BOOT_CMD_RECEIPT_FILE_H
+#define BOOT_CMD_RECEIPT_FILE_H
+
+#include "int/audit/receipt.h"
+
+typedef struct {
+    const char *path;
+    Buffer lines;
+} ReceiptFile;
+
+/* Refuses a model and an audit log, which a slip of the hand should not destroy. */
+MUST_USE bool output_check_replaceable(const char *path, Arena *mem, Error *err);
+
+/* Only checks that it may and can be written. */
+MUST_USE bool receipt_file_start(ReceiptFile *file, const char *path, Arena *mem, Error *err);
+/* The job has given its last event. */
+MUST_USE bool receipt_file_add(ReceiptFile *file, const Job *job, Error *err);
+
+#endif

@@ -1,0 +1,162 @@
+/* The keys of rotary positions, and of the ways to stretch them. */
+#include "int/model/spec_reader.h"
+#include "rt/fixed/ieee.h"
+#include "rt/fixed/precise.h"
+#include "rt/str.h"
+
+enum { F32_THIRTY_TWO = 0x42000000, F32_TEN_THOUSAND = 0x461c4000 };
+
+#define VALUE_ONE (INT64_C(1) << VALUE_FRACTION_BITS)
+
+bool log2_of_f32(uint32_t bits, int least, int most, int64_t *log2_out_q56)
+{
+    /* Positive patterns order as their values do, and a negative one is larger than any. */
+    if (bits < ieee_encode(IEEE_F32, 1, least) || bits > ieee_encode(IEEE_F32, 1, most))
+        return false;
+    Dyadic value = ieee_decode(IEEE_F32, bits);
+    *log2_out_q56 = log2_q56((uint64_t)value.mantissa) + value.exponent * (INT64_C(1) << 56);
+    return true;
+}
+
+static bool read_log2(Reader *r, const char *suffix, uint32_t bits, int most, int64_t *log2_out_q56)
+{
+    return gguf_get_f32(r->gguf, key(r, suffix), GGUF_OPTIONAL, &bits, r->err) &&
+           (log2_of_f32(bits, 0, most, log2_out_q56) ||
+            fail(r->err, "%s must be from 1 to 2^%d", r->key, most));
+}
+
+typedef enum { PAIR_EXACT, PAIR_BELOW, PAIR_ABOVE } PairRounding;
+
+/* The pair that makes 2^log2_turns turns in the original context, in Q32. */
+static uint64_t pair_with_turns_q32(const ModelSpec *spec, size_t context, int64_t log2_turns_q56,
+                                    PairRounding rounding)
+{
+    int64_t log2_period = log2_q56(context) - log2_turns_q56 - LOG2_TWO_PI_Q56;
+    Uint128 target = (Uint128)(uint64_t)MAX(log2_period, 0) * (spec->rotated / 2);
+    uint64_t step = (uint64_t)spec->rope.log2_base_q56;
+    size_t pair = 0;
+    bool up = rounding == PAIR_ABOVE;
+    while (pair + 1 < spec->rotated && (Uint128)step * (pair + !up) < target + !up)
+        pair++;
+    if (rounding == PAIR_EXACT && pair + 1 < spec->rotated)
+        return divide_wide(target << 32, step);
+    return (uint64_t)pair << 32;
+}
+
+static bool read_yarn(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    RopeSpec *rope = &spec->rope;
+    size_t context = spec->trained_context;
+    int64_t log2_fast, log2_slow;
+    if (rope->log2_scale_q56 < 0)
+        return fail(r->err, "%s must be 1 or more for YaRN", r->key);
+    if (!read_size(r, "rope.scaling.original_context_length", GGUF_OPTIONAL, 1, UINT32_MAX,
+                   &context) ||
+        !read_log2(r, "rope.scaling.yarn_beta_fast", F32_THIRTY_TWO, 20, &log2_fast) ||
+        !read_log2(r, "rope.scaling.yarn_beta_slow", F32_ONE, 20, &log2_slow))
+        return false;
+    if (log2_slow > log2_fast)
+        return fail(r->err, "%s is above yarn_beta_fast", r->key);
+    bool whole = !spec->architecture->exact_ramp;
+    if (!gguf_get_bool(r->gguf, key(r, "rope.scaling.yarn_truncate"), GGUF_OPTIONAL, &whole,
+                       r->err))
+        return false;
+    uint64_t shortest = whole ? UINT64_C(1) << 32 : 1;
+    rope->ramp_start_q32 =
+        pair_with_turns_q32(spec, context, log2_fast, whole ? PAIR_BELOW : PAIR_EXACT);
+    rope->ramp_end_q32 =
+        MAX(pair_with_turns_q32(spec, context, log2_slow, whole ? PAIR_ABOVE : PAIR_EXACT),
+            rope->ramp_start_q32 + shortest);
+    /* 1 + ln(scale) / 10 */
+    uint64_t ln_q56 = multiply_shift((uint64_t)rope->log2_scale_q56, LN2_Q64, 64);
+    rope->gain = VALUE_ONE + round_shift((int64_t)(ln_q56 / 10), 56 - VALUE_FRACTION_BITS);
+    return true;
+}
+
+static bool has_long_rope(const Reader *r)
+{
+    return gguf_find_tensor(r->gguf, LONG_FACTORS);
+}
+
+static bool read_scaling(Reader *r)
+{
+    Str type = STR("linear");
+    if (!gguf_get_string(r->gguf, key(r, "rope.scaling.type"), GGUF_OPTIONAL, &type, r->err))
+        return false;
+    if (str_equal_c(type, "longrope") && !has_long_rope(r))
+        return fail(r->err, "%s is 'longrope', but tensor '" LONG_FACTORS "' is missing", r->key);
+    if (str_equal_c(type, "yarn") && has_long_rope(r))
+        return fail(r->err, "%s is 'yarn', but tensor '" LONG_FACTORS "' is LongRoPE's", r->key);
+    if (str_equal_c(type, "none") || str_equal_c(type, "longrope"))
+        return true;
+    if (!str_equal_c(type, "linear") && !str_equal_c(type, "yarn"))
+        return fail(r->err, "%s '%.*s' is not supported; these are: none, linear, yarn, longrope",
+                    r->key, (int)MIN(type.len, 32), (const char *)type.ptr);
+    uint32_t factor = 0;
+    if (!gguf_has(r->gguf, key(r, "rope.scaling.factor")))
+        key(r, "rope.scale_linear"); /* its older name */
+    if (!gguf_get_f32(r->gguf, r->key, GGUF_OPTIONAL, &factor, r->err))
+        return false;
+    /* Files write a factor of 0 for "none". */
+    if (factor && !log2_of_f32(factor, -1, 20, &r->spec->rope.log2_scale_q56))
+        return fail(r->err, "%s must be from 0.5 to 2^20", r->key);
+    return str_equal_c(type, "linear") || read_yarn(r);
+}
+
+/* Past the original context Transformers turns every position, the earlier ones too, by other
+ * factors. An answer's bits would then depend on how long it gets, so a mode chooses instead. */
+static bool read_long_rope(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    uint32_t gain = F32_ONE;
+    if (!gguf_get_f32(r->gguf, key(r, "rope.scaling.attn_factor"), GGUF_OPTIONAL, &gain, r->err))
+        return false;
+    if (!has_long_rope(r))
+        return gain == F32_ONE || refuse_key(r);
+    if (!log2_of_f32(gain, -1, 1, &(int64_t){ 0 }))
+        return fail(r->err, "%s must be from 0.5 to 2", r->key);
+    spec->rope.gain = ieee_to_fixed(IEEE_F32, gain, VALUE_FRACTION_BITS, VALUE_LIMIT);
+    size_t original = 0;
+    if (!read_size(r, "rope.scaling.original_context_length", GGUF_REQUIRED, 1, UINT32_MAX,
+                   &original))
+        return false;
+    if (!spec->modes.long_rope && (!spec->longest_context || original < spec->longest_context)) {
+        spec->longest_remedy = "needs --rope-scaling " LONG_ROPE_NAME;
+        spec->longest_context = original;
+        spec->longest_reason = "short LongRoPE context";
+    }
+    return true;
+}
+
+static bool read_local_base(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    if (!read_log2(r, "rope.freq_base_swa", F32_TEN_THOUSAND, 40, &spec->local_rope.log2_base_q56))
+        return false;
+    return spec->architecture->window == WINDOW_LOCAL_LAYERS || !gguf_has(r->gguf, r->key) ||
+           spec->local_rope.log2_base_q56 == spec->rope.log2_base_q56 || refuse_key(r);
+}
+
+bool spec_read_rope(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    if (spec->modes.long_rope && !has_long_rope(r))
+        return fail(r->err, "the model has no LongRoPE factors for --rope-scaling " LONG_ROPE_NAME);
+    if (spec->architecture->positions == POSITIONS_LEARNED)
+        return true;
+    spec->rotated = spec->head_size;
+    if (!read_size(r, "rope.dimension_count", GGUF_OPTIONAL, 0, (int64_t)spec->head_size,
+                   &spec->rotated))
+        return false;
+    if (spec->rotated % 2)
+        return fail(r->err, "%s is %zu, but channels turn in pairs", r->key, spec->rotated);
+    /* Granite's files use this key to turn the rotation off. */
+    bool turns = true;
+    if (spec->architecture->scales == SCALES_FROM_KEYS &&
+        !gguf_get_bool(r->gguf, key(r, "rope.scaling.finetuned"), GGUF_OPTIONAL, &turns, r->err))
+        return false;
+    return (turns || refuse_key(r)) &&
+           read_log2(r, "rope.freq_base", F32_TEN_THOUSAND, 40, &spec->rope.log2_base_q56) &&
+           read_local_base(r) && read_scaling(r) && read_long_rope(r);
+}

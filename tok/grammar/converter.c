@@ -1,0 +1,152 @@
+#include "tok/grammar/converter.h"
+
+#include "rt/format.h"
+
+enum { WORK_MAX = 1 << 25, NAME_SHOWN = 48 };
+
+bool converter_has_room(Converter *c, bool condition)
+{
+    if (!condition && !c->failed)
+        error_set(c->err, "the schema is too large or too intricate to turn into a grammar");
+    c->failed |= !condition;
+    return !c->failed;
+}
+
+bool converter_spend(Converter *c, size_t work)
+{
+    return converter_has_room(c, (c->work += work) <= WORK_MAX);
+}
+
+void decline(Converter *c, const char *name, const char *why, ...)
+{
+    if (c->lenient || c->failed)
+        return;
+    char reason[sizeof c->err->text];
+    va_list args;
+    va_start(args, why);
+    format_vtext(reason, sizeof reason, why, args);
+    va_end(args);
+    Str property = str_slice(c->property, 0, MIN(c->property.len, (size_t)NAME_SHOWN));
+    if (property.len)
+        error_set(c->err, "'%s' under property '%.*s' %s", name, STR_ARG(property), reason);
+    else
+        error_set(c->err, "'%s' %s", name, reason);
+    c->failed = true;
+}
+
+/* ---- Rules ---- */
+
+Buffer text_begin(Converter *c)
+{
+    return buffer_make(&c->mem, GRAMMAR_TEXT_MAX);
+}
+
+void text_or(Buffer *body)
+{
+    if (body->len)
+        buffer_append_c(body, " | ");
+}
+
+void text_add_value(Converter *c, Buffer *body, const Json *value)
+{
+    Buffer json = text_begin(c);
+    json_write_tree(&(JsonWriter){ .out = &json }, value);
+    if (converter_has_room(c, !json.overflow) && converter_spend(c, json.len))
+        grammar_write_literal(body, buffer_str(&json));
+}
+
+Rule rule_numbered(Converter *c, uint32_t number)
+{
+    Buffer name = text_begin(c);
+    buffer_printf(&name, "%s--%u%c", c->prefix, number, 0);
+    return converter_has_room(c, !name.overflow) ? (Rule)name.ptr : NO_RULE;
+}
+
+void rule_define(Converter *c, Rule rule, const Buffer *body)
+{
+    if (!converter_has_room(c, !body->overflow))
+        return;
+    buffer_printf(c->gbnf, "%s ::= %.*s\n", rule,
+                  STR_ARG(body->len ? buffer_str(body) : STR(NO_RULE)));
+    converter_has_room(c, !c->gbnf->overflow);
+}
+
+Rule rule_of(Converter *c, const Buffer *body)
+{
+    if (!converter_has_room(c, !body->overflow) || !converter_spend(c, body->len) || !body->len)
+        return NO_RULE;
+    uint32_t *number = table_slot(&c->by_body, buffer_str(body));
+    if (!converter_has_room(c, number) || !number)
+        return NO_RULE;
+    if (*number)
+        return rule_numbered(c, *number);
+    Rule rule = rule_numbered(c, *number = ++c->rule_count);
+    rule_define(c, rule, body);
+    return rule;
+}
+
+Rule rule_printf(Converter *c, const char *format, ...)
+{
+    Buffer body = text_begin(c);
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(&body, format, args);
+    va_end(args);
+    return rule_of(c, &body);
+}
+
+Rule rule_repeat(Converter *c, Rule item, uint32_t min, uint32_t max)
+{
+    if (max == REPEAT_FOREVER)
+        return rule_printf(c, "%s{%u,}", item, min);
+    return min > max ? NO_RULE : rule_printf(c, "%s{%u,%u}", item, min, max);
+}
+
+Rule rule_space(Converter *c)
+{
+    return rule_printf(c, "\"\" | \" \" | \"\\n\" [ \\t]{0,40}");
+}
+
+Rule rule_for_listing(Converter *c, const Listing *listing, const char brackets[2])
+{
+    Rule space = rule_space(c);
+    /* Built from the back: the rest when something has been written, and when nothing has. */
+    Rule later = rule_printf(c, "%s \"%c\"", space, brackets[1]);
+    Rule first = NO_RULE;
+    if (listing->most_extras) {
+        uint32_t most = listing->most_extras;
+        Rule next = rule_printf(c, "\",\" %s %s", space, listing->extra);
+        first = rule_printf(c, "%s %s %s", listing->extra,
+                            rule_repeat(c, next, 0, most - (most != REPEAT_FOREVER)), later);
+        later = rule_printf(c, "%s %s", rule_repeat(c, next, 0, most), later);
+    }
+    bool may_be_empty = !listing->never_empty;
+    for (uint32_t i = LIST_COUNT(listing->members, Member); i-- > 0;) {
+        Member member = LIST_ITEMS(listing->members, Member)[i];
+        may_be_empty &= !member.required;
+        first = rule_printf(c, "%s %s | %s", member.rule, later, member.required ? NO_RULE : first);
+        later = rule_printf(c, "\",\" %s %s %s | %s", space, member.rule, later,
+                            member.required ? NO_RULE : later);
+    }
+    converter_has_room(c, !listing->members.overflow);
+    return rule_printf(c, "\"%c\" %s (%s | %s \"%c\")", brackets[0], space, first,
+                       may_be_empty ? "" : NO_RULE, brackets[1]);
+}
+
+/* ---- Keywords ---- */
+
+const Json *keyword(Converter *c, const Json *schema, const char *name)
+{
+    const Json *value = converter_spend(c, json_count(schema)) ? json_get(schema, name) : NULL;
+    return json_present(value) ? value : NULL;
+}
+
+const Json *keyword_of_type(Converter *c, const Json *schema, const char *name, JsonType type)
+{
+    const Json *value = keyword(c, schema, name);
+    if (!value || json_is(value, type))
+        return value;
+    decline(c, name, "must be %s, not %s", json_type_name(&(Json){ .type = (uint8_t)type }),
+            json_type_name(value));
+    return NULL;
+}
