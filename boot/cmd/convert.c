@@ -2,6 +2,8 @@
 #include "boot/cmd/encode_job.h"
 #include "boot/cmd/model_flags.h"
 #include "gguf/hf/peft.h"
+#include "int/model/instance.h"
+#include "rt/format.h"
 
 static const Flag folder = {
     .names = "DIR",
@@ -32,20 +34,36 @@ static bool convert_adapter(const Args *args, const EncodeOptions *options, Aren
                         args_str(args, &name), options, err);
 }
 
+/* Not a failure: the file is a true copy, and another program may run it. */
+static void warn_unless_runnable(const char *path)
+{
+    Gguf *file = NULL;
+    Error why;
+    InstanceOptions anywhere = { .threads = 1, .memory = UINT64_MAX };
+    if (!gguf_open(path, &file, &why) ||
+        !instance_plan(file, &anywhere, &(InstanceInfo){ 0 }, &why))
+        print_err("warning: this engine cannot run it: %s\n", why.text);
+    gguf_close(file);
+}
+
 static bool run(const Args *args, Arena *mem, Error *err)
 {
     bool adapter = peft_is_adapter(&(Folder){ args_text(args, &folder), mem });
     if (!adapter && args_given(args, &base))
         return fail(err, "--base is for an adapter, and %s holds none", args_text(args, &folder));
     const char *mix = args_given(args, &type) ? args_text(args, &type) : adapter ? "F32" : "Q4_K_M";
-    return encode_job_run(args, args_text(args, &output), mix, adapter ? convert_adapter : convert,
-                          mem, err);
+    const char *path = args_text(args, &output);
+    if (!encode_job_run(args, path, mix, adapter ? convert_adapter : convert, mem, err))
+        return false;
+    if (!adapter)
+        warn_unless_runnable(path);
+    return true;
 }
 
 const Command command_convert = {
     .name = "convert",
     .summary = "turn a Hugging Face folder into a GGUF file",
-    .details = "Models: llama, mistral, qwen2, qwen3, gpt2\nTypes: " MIX_NAMES "\n",
+    .details = "Models: " HF_MODEL_TYPES "\nTypes: " MIX_NAMES "\n",
     .flags = flags,
     .run = run,
 };

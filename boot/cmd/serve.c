@@ -177,6 +177,7 @@ const Command command_serve = {
                "  OpenAI     /v1/chat/completions, /v1/completions, /v1/responses, /v1/models\n"
                "  Ollama     /api/chat, /api/generate, /api/tags, /api/show, /api/ps\n"
                "  Anthropic  /v1/messages\n"
+               "  Encoders   /v1/embeddings, /api/embed, /v1/rerank\n"
                "  MCP        /mcp\n"
                "  Others     /health, /metrics, /tokenize, /detokenize, and a chat page at /\n"
                "The sampling flags set the defaults for what a request leaves out.\n",

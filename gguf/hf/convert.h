@@ -4,6 +4,10 @@
 
 #include "gguf/encode.h"
 
+#define HF_MODEL_TYPES                                                                             \
+    "llama, mistral, mixtral, qwen2, qwen2_moe, qwen3, qwen3_moe, granite, granitemoe,\n"          \
+    "  gemma3, gemma3_text, phi3, gpt_oss, qwen3_5, qwen3_5_text, gpt2, bert"
+
 /* A name that is not empty becomes general.name. */
 MUST_USE bool hf_convert(const char *path, Str name, const EncodeOptions *options, Arena *mem,
                          Error *err);

@@ -73,6 +73,22 @@ gguf_commands_share_one_layer_limit() {
     expect_refusal "num_hidden_layers is 1025" "$ENGINE" convert "$TEMP/deep" "$TEMP/out"
 }
 
+gguf_convert_warns_of_a_file_that_cannot_run() {
+    expect_equal "$("$ENGINE" convert "$SAMPLE" "$TEMP/out" 2>&1 | grep -c warning)" 0
+    cp -r "$SAMPLE" "$TEMP/blunt"
+    sed 's/"rms_norm_eps":[^,}]*/"rms_norm_eps":2/' "$SAMPLE/config.json" > "$TEMP/blunt/config.json"
+    said=$("$HOSTED_ENGINE" convert "$TEMP/blunt" "$TEMP/out" 2>&1)
+    expect_contains "$said" "cannot run it: "
+    expect_refusal "${said##*cannot run it: }" "$ENGINE" run -m "$TEMP/out" -p a
+}
+
+gguf_convert_help_lists_every_model_type() {
+    mkdir "$TEMP/unknown"
+    echo '{"model_type": "unknown"}' > "$TEMP/unknown/config.json"
+    known=$("$ENGINE" convert "$TEMP/unknown" "$TEMP/out" 2>&1 | sed -n 's/.*, only //p')
+    expect_contains "$("$ENGINE" convert --help | tr -s '\n ' ' ')" "Models: $known Types: "
+}
+
 gguf_convert_cleans_up_on_a_signal() {
     need_model SmolLM2-135M-Instruct
     mkdir "$TEMP/out"
@@ -99,5 +115,6 @@ gguf_inspect_shows_metadata_and_types() {
 
 run_tests gguf_conversions_have_their_golden_hashes gguf_quantize_equals_convert \
     gguf_commands_never_replace_their_input gguf_commands_name_bad_arguments \
-    gguf_commands_share_one_layer_limit \
+    gguf_commands_share_one_layer_limit gguf_convert_warns_of_a_file_that_cannot_run \
+    gguf_convert_help_lists_every_model_type \
     gguf_convert_cleans_up_on_a_signal gguf_inspect_shows_metadata_and_types
