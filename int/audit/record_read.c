@@ -174,6 +174,9 @@ static bool read_constraints(const Reader *r, Request *out)
     out->tool_choice = (ToolChoice)tool_choice;
     out->single_tool_call = is_true(r, "single_tool_call");
     out->inline_reasoning = is_true(r, "inline_reasoning");
+    if (json_get(r->object, "reasoning_budget") &&
+        !read_integer(r, "reasoning_budget", 0, REASONING_BUDGET_MAX, &out->reasoning_budget))
+        return false;
     return read_sealed(r, "schema", &out->schema) && read_bytes(r, "grammar", &out->grammar) &&
            read_bytes(r, "tool_name", &out->tool_name);
 }

@@ -126,6 +126,8 @@ static void put_constraints(JsonWriter *w, const Request *request)
         put_str(w, "tool_name", request->tool_name);
     put_if_true(w, "single_tool_call", request->single_tool_call);
     put_if_true(w, "inline_reasoning", request->inline_reasoning);
+    if (request->reasoning_budget != REASONING_UNLIMITED)
+        put_count(w, "reasoning_budget", (size_t)request->reasoning_budget);
 }
 
 static void put_sampling(JsonWriter *w, const Request *request)

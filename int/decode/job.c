@@ -33,7 +33,8 @@ static size_t job_size(const Target *target, const Request *request, const Prepa
            (size_t)JOB_BLOCKS * ARENA_BLOCK_OVERHEAD +
            answer_size(limit * target->max_token_bytes, request->stops, request->stop_count) +
            tools_size(plan->split.tools) + splitter_size(&plan->split, capacity) +
-           constraint_size(target, plan, capacity) + passages_size(&prepared->passages);
+           constraint_size(target, plan, capacity) + reasoning_limit_size(target, plan, capacity) +
+           passages_size(&prepared->passages);
 }
 
 static void allocate(Job *job, const Request *request, Tokens prompt)
@@ -85,6 +86,7 @@ static void follow_plan(Job *job, const Request *request, const Prepared *prepar
     job->splitter = splitter_create(split, capacity, &job->mem);
     ASSERT(job->splitter);
     constraint_init(&job->constraint, target, plan, split, capacity, &job->mem);
+    reasoning_limit_init(&job->reasoning, target, plan, split, capacity, &job->mem);
 }
 
 /* An id outside the vocabulary cannot be run, nor sampled, so the job will halt there. */
@@ -269,11 +271,17 @@ void job_advance(Job *job, const int32_t *logits, Sampler *sampler, Pool *pool)
     ASSERT(job_wants_token(job));
     const Target *target = job->target;
     size_t position = job_length(job);
-    job->rules.matcher = job->constraint.active;
+    Matcher *closer =
+        reasoning_limit_matcher(&job->reasoning, job->summary.completion_tokens, &job->answer);
+    job->rules.matcher = closer ? closer : job->constraint.active;
     int32_t token = sampler_choose(sampler, &job->rules, logits, job->sequence, position);
     if (token == TOKEN_NONE) {
         job->summary.reason = FINISH_END_TOKEN;
-        job->failed = !constraint_may_end(&job->constraint, &job->error);
+        job->failed = closer || !constraint_may_end(&job->constraint, &job->error);
+        if (closer)
+            error_set(&job->error,
+                      "reasoning cannot be ended at its budget: its closing tag needs a "
+                      "token that the model lacks, or that logit_bias forbids");
         return;
     }
     job->sequence[position] = token;

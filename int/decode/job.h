@@ -8,6 +8,7 @@
 #include "int/decode/answer.h"
 #include "int/decode/constraint.h"
 #include "int/decode/prepare.h"
+#include "int/decode/reasoning_limit.h"
 #include "int/decode/sampler.h"
 #include "int/decode/ticket.h"
 #include "rt/pool.h"
@@ -45,6 +46,7 @@ struct Job {
     const Tokenizer *tokenizer; /* which gives the bytes of its tokens */
     SamplerRules rules;
     Constraint constraint;
+    ReasoningLimit reasoning;
     SplitRules split;
     Claimed claimed;
     int64_t logprobs;

@@ -221,6 +221,22 @@ static bool plan_channels(Planner *p)
     return compile(p, &plan->whole) || (turn.answers ? refuse_format(p) : refuse_tools(p));
 }
 
+static bool plan_closing(Planner *p)
+{
+    ReplyPlan *plan = p->plan;
+    if (p->request->reasoning_budget == REASONING_UNLIMITED)
+        return true;
+    if (p->request->kind != PROMPT_CHAT)
+        return refuse(p->refusal, REFUSAL_INVALID, NULL,
+                      "a reasoning budget needs a chat: the reply to a raw prompt is not split");
+    plan->reasoning_budget = (size_t)p->request->reasoning_budget;
+    if (!begin_grammar(p, &plan->closing_mem))
+        return false;
+    buffer_printf(&p->gbnf, "root ::= \"%s\"\n", plan->split.channels ? END_TAG : THINK_CLOSE);
+    ASSERT(compile(p, &plan->closing));
+    return true;
+}
+
 static bool check_said(const Planner *p)
 {
     const ReplyPlan *plan = p->plan;
@@ -269,6 +285,8 @@ bool reply_plan_grammars(ReplyPlan *plan, const Target *target, const Request *r
 {
     Planner p = { .plan = plan, .target = target, .request = request, .refusal = refusal };
     plan_split(&p, prompt);
+    if (!plan_closing(&p))
+        return false;
     if (plan->split.channels)
         return plan_channels(&p) && check_said(&p);
     if (plan->split.calls && request->tool_choice == TOOLS_AUTO && !plan_optional_calls(&p))
@@ -283,4 +301,5 @@ void reply_plan_destroy(ReplyPlan *plan)
     arena_destroy(&plan->mem);
     arena_destroy(&plan->whole_mem);
     arena_destroy(&plan->calls_mem);
+    arena_destroy(&plan->closing_mem);
 }

@@ -10,12 +10,14 @@
 
 /* It starts zeroed, and points into the request. */
 typedef struct {
-    SplitRules split;     /* all but the seed of the ids */
-    bool shows_tools;     /* the template is to be given them */
-    const Grammar *whole; /* holds the reply from its first byte; or NULL */
-    Str said;             /* what `whole` has matched before that byte */
-    const Grammar *calls; /* takes over from the first call on, if one comes; or NULL */
-    Arena mem, whole_mem, calls_mem;
+    SplitRules split;       /* all but the seed of the ids */
+    bool shows_tools;       /* the template is to be given them */
+    const Grammar *whole;   /* holds the reply from its first byte; or NULL */
+    Str said;               /* what `whole` has matched before that byte */
+    const Grammar *calls;   /* takes over from the first call on, if one comes; or NULL */
+    const Grammar *closing; /* the tag that ends reasoning, if that has a budget; or NULL */
+    size_t reasoning_budget;
+    Arena mem, whole_mem, calls_mem, closing_mem;
 } ReplyPlan;
 
 /* The first step, before the prompt is rendered: checks the tools and the choice among them. */

@@ -11,6 +11,8 @@
 
 enum {
     MAX_TOKENS_UNLIMITED = -1, /* until the end of the turn or of the context */
+    REASONING_UNLIMITED = -1,
+    REASONING_BUDGET_MAX = INT32_MAX,
     LOGPROBS_OFF = -1,
     LOGPROBS_MAX = 20,
     LOGPROB_BITS = 32, /* fraction bits of a log-probability, in natural-log units */
@@ -82,7 +84,8 @@ typedef struct {
     ToolChoice tool_choice;
     Str tool_name;
     bool single_tool_call;
-    bool inline_reasoning; /* leave reasoning in the text, tags and all */
+    bool inline_reasoning;    /* leave reasoning in the text, tags and all */
+    int64_t reasoning_budget; /* PROMPT_CHAT: tokens before it is closed, or REASONING_UNLIMITED */
 
     Sampling sampling;
     const LogitBias *biases; /* entries for one token add up */
@@ -105,6 +108,7 @@ typedef struct {
 static inline Request request_defaults(void)
 {
     return (Request){ .sampling = sampling_defaults(),
+                      .reasoning_budget = REASONING_UNLIMITED,
                       .max_tokens = MAX_TOKENS_UNLIMITED,
                       .logprobs = LOGPROBS_OFF };
 }

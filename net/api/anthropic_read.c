@@ -111,14 +111,12 @@ static bool read_effort(const Json *config, Arena *mem, Request *request, ApiErr
                : api_refuse(error, "effort", "'effort' must be low, medium, high, xhigh or max");
 }
 
-/* It allows thinking and does not demand it, so a model that cannot think is no error. The budget
- * is a target in Anthropic's API too; the limit is max_tokens. */
+/* It allows thinking and does not demand it, so a model that cannot think is no error. */
 static bool read_thinking(const Json *body, Arena *mem, Request *request, AnthropicNotes *notes,
                           ApiError *error)
 {
     const Json *thinking;
-    if (!field_of_type(body, "thinking", JSON_OBJECT, &thinking, error) ||
-        !field_integer(thinking, "budget_tokens", 0, INT64_MAX, &(int64_t){ 0 }, error))
+    if (!field_of_type(body, "thinking", JSON_OBJECT, &thinking, error))
         return false;
     if (!thinking)
         return true;

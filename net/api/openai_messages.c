@@ -160,8 +160,6 @@ bool openai_read_template_arguments(const Json *body, Arena *mem, Request *out, 
     const Json *reasoning;
     if (!field_of_type(body, "reasoning", JSON_OBJECT, &reasoning, error))
         return false;
-    if (json_present(json_get(reasoning, "max_tokens")))
-        return api_unsupported(error, "reasoning", "max_tokens in 'reasoning' is not supported");
     return read_effort(reasoning, "effort", "reasoning", mem, out, error) &&
            read_effort(body, "reasoning_effort", "reasoning_effort", mem, out, error) &&
            read_switch(reasoning, "enabled", mem, out, error) &&

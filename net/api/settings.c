@@ -31,9 +31,6 @@ static const Unsupported nowhere[] = {
     { "t_max_predict_ms", "[0, -1]" },
     { "lora", "[[]]" },
     { "grammar_lazy", "[false]" },
-    { "reasoning_budget", "[-1]" },
-    { "reasoning_budget_tokens", "[-1]" },
-    { "thinking_budget_tokens", "[-1]" },
     { "thinking_forced_open", "[false]" },
     { "generation_prompt", "[\"\"]" },
     /* vLLM */
@@ -119,6 +116,23 @@ static bool read_cap(const Json *object, int64_t *cap, ApiError *error)
     return ok;
 }
 
+/* OpenRouter's, Anthropic's, llama-server's three and vLLM's. */
+static bool read_reasoning_budget(const Json *object, int64_t *budget, ApiError *error)
+{
+    static const struct {
+        const char *within, *key;
+    } places[] = {
+        { "reasoning", "max_tokens" },      { "thinking", "budget_tokens" },
+        { NULL, "reasoning_budget" },       { NULL, "reasoning_budget_tokens" },
+        { NULL, "thinking_budget_tokens" }, { NULL, "thinking_token_budget" },
+    };
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(places); i++)
+        ok = field_integer(places[i].within ? json_get(object, places[i].within) : object,
+                           places[i].key, REASONING_UNLIMITED, REASONING_BUDGET_MAX, budget, error);
+    return ok;
+}
+
 /* Of several keys for one setting, the last one here wins. */
 bool settings_read(const Incoming *in, const Json *object, Endpoint endpoint, Request *out,
                    ApiError *error)
@@ -127,6 +141,7 @@ bool settings_read(const Incoming *in, const Json *object, Endpoint endpoint, Re
     Sampling *sampling = &out->sampling;
     return check_supported(object, endpoint, mem, error) &&
            read_cap(object, &out->max_tokens, error) &&
+           read_reasoning_budget(object, &out->reasoning_budget, error) &&
            field_setting(object, "repetition_penalty", SETTING_REPEAT_PENALTY, sampling, error) &&
            field_setting(object, "typ_p", SETTING_TYPICAL_P, sampling, error) &&
            fields_sampling(object, sampling, error) &&

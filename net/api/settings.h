@@ -17,9 +17,9 @@ typedef enum {
 
 enum { FILL_CONTEXT = -2 }; /* as n_predict or num_predict; the same as MAX_TOKENS_UNLIMITED here */
 
-/* Reads the token cap, sampling, stop strings, logit_bias and any format of OpenAI's,
- * llama-server's or vLLM's. Refuses a setting that neither this nor the endpoint's own reader
- * takes. `object` may be NULL. */
+/* Reads the token cap, the reasoning budget, sampling, stop strings, logit_bias and any format of
+ * OpenAI's, llama-server's or vLLM's. Refuses a setting that neither this nor the endpoint's own
+ * reader takes. `object` may be NULL. */
 MUST_USE bool settings_read(const Incoming *in, const Json *object, Endpoint endpoint, Request *out,
                             ApiError *error);
 

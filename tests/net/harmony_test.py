@@ -146,6 +146,16 @@ def settings_hold_the_right_channel(server):
     assert "reasoning_content" not in answer(server, "hello", reasoning_effort="none")["message"]
 
 
+def a_budget_closes_the_message_of_reasoning(server):
+    """Four tokens are the header's. Off its script, the model ends as soon as it may."""
+    for more in ({}, {"tools": [WEATHER]}, {"response_format": {"type": "json_object"}}):
+        made = answer(server, "json", reasoning_budget=5, receipt=True, **more)
+        assert made["message"]["reasoning_content"] == "Let "
+        assert made["receipt"]["replay"]["text"].startswith(THOUGHT.split("me see")[0] + "<|end|>")
+    inline = answer(server, "hello", reasoning_budget=5, reasoning_format="none")["message"]
+    assert inline["content"].startswith("<|channel|>analysis<|message|>Let <|end|>")
+
+
 def history_is_fitted_to_the_template(server):
     def prompt(messages, **more):
         text = server.post("/apply-template", messages=messages, tools=[WEATHER], **more).json()
@@ -186,6 +196,7 @@ with serving.serve(lib.HOSTED_ENGINE, "--alias", "m", model=MODEL) as running:
     for body in (
         the_templates_own_call_is_read_back,
         settings_hold_the_right_channel,
+        a_budget_closes_the_message_of_reasoning,
         history_is_fitted_to_the_template,
     ):
         lib.run_test(f"harmony_{body.__name__}", body, running)

@@ -299,3 +299,11 @@ size_t splitter_call_count(const Splitter *splitter)
 {
     return splitter->call_count;
 }
+
+bool splitter_in_reasoning(const Splitter *splitter, Str *begun)
+{
+    *begun = unread(splitter);
+    if (splitter->place == IN_MESSAGE)
+        return splitter->message_kind == PART_REASONING || splitter->shows_markup;
+    return splitter->place == BEFORE_THOUGHT || splitter->place == IN_THOUGHT;
+}

@@ -45,4 +45,7 @@ Parts splitter_parts(const Splitter *splitter);
 size_t splitter_first_call(const Splitter *splitter);
 size_t splitter_call_count(const Splitter *splitter);
 
+/* True inside reasoning that a tag can still close. *begun is then as much of it as has come. */
+bool splitter_in_reasoning(const Splitter *splitter, Str *begun);
+
 #endif
