@@ -237,16 +237,21 @@ def a_reader_who_stalls_delays_nobody_and_loses_nothing(engine):
 
 @test
 def a_huge_prompt_does_not_stall_the_loop(engine):
-    huge = {"prompt": "many words " * (300_000 if engine == lib.ENGINE else 60_000)}
-    with serve(engine) as server:
+    text = "many words " * 380_000
+    # A completion gives up once its prompt is known to be too long; a count reads up to 4 MiB.
+    body = {"model": "Tiny-Model", "messages": [{"role": "user", "content": text}]}
+    count = encode("POST", "/v1/messages/count_tokens", body)
+    with serve(engine) as server, contextlib.ExitStack() as stack:
         server.logged("model sha256")
-        start(server, huge).close()  # and a hang-up while it is being read is harmless
-        with start(server, huge) as peer:
-            # Receiving the body takes the loop fewer turns than these do.
-            for _ in range(30):
-                assert server.get("/health").status == 200
-            assert not select.select([peer], [], [], 0)[0], "/health waited for the tokenizer"
-            assert Reply.read(peer).error(400)["code"] == "context_length_exceeded"
+        server.connect(count).close()  # and a hang-up while it is being read is harmless
+        peers = [stack.enter_context(server.connect(count)) for _ in range(6)]
+        # Receiving the bodies takes the loop fewer turns than these do.
+        for _ in range(30):
+            assert server.get("/health").status == 200
+        assert select.select(peers, [], [], 0)[0] != peers, "/health waited for the tokenizer"
+        for peer in peers:
+            assert Reply.read(peer).json()["input_tokens"] > len(text) // 2
+        assert server.post(COMPLETIONS, prompt=text).error(400)["code"] == "context_length_exceeded"
 
 
 @test
