@@ -20,6 +20,7 @@ from net.serving import (
     Server,
     encode,
     generated_model,
+    is_unanswered,
     serve,
     strict_json,
     until,
@@ -36,10 +37,6 @@ test = tests.append
 def key_file(text):
     (lib.TEMP / "keys").write_bytes(text)
     return ["--api-key-file", lib.TEMP / "keys"]
-
-
-def is_unanswered(peer):
-    return not select.select([peer], [], [], 0)[0]
 
 
 @test

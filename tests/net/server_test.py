@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import resource
-import select
 import shutil
 import signal
 import socket
@@ -25,6 +24,7 @@ from net.serving import (
     encode,
     gate,
     generated_model,
+    is_unanswered,
     serve,
     strict_json,
     until,
@@ -248,7 +248,7 @@ def a_huge_prompt_does_not_stall_the_loop(engine):
         # Receiving the bodies takes the loop fewer turns than these do.
         for _ in range(30):
             assert server.get("/health").status == 200
-        assert select.select(peers, [], [], 0)[0] != peers, "/health waited for the tokenizer"
+        assert any(map(is_unanswered, peers)), "/health waited for the tokenizer"
         for peer in peers:
             assert Reply.read(peer).json()["input_tokens"] > len(text) // 2
         assert server.post(COMPLETIONS, prompt=text).error(400)["code"] == "context_length_exceeded"

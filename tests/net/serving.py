@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import re
+import select
 import socket
 import subprocess
 import tempfile
@@ -47,6 +48,10 @@ def until(condition: Callable[[], T | None]) -> T:
         assert time.monotonic() < deadline, "the awaited condition never came about"
         time.sleep(0.005)
     return result
+
+
+def is_unanswered(peer: socket.socket) -> bool:
+    return not select.select([peer], [], [], 0)[0]
 
 
 def strict_json(text: bytes) -> Any:

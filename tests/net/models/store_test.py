@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import os
-import select
 import shutil
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from net.serving import (
     encode,
     gate,
     generated_model,
+    is_unanswered,
     serve,
     until,
 )
@@ -218,7 +218,7 @@ def waiting_for_room_holds_up_no_other_model_and_ends(engine):
                 ask(server, "b")
                 with start(server, "a") as latecomer:  # may not keep "a" busy for ever
                     until(lambda: waiting() == {"a": 1, "c": 1})
-                    assert not select.select([newcomer, latecomer], [], [], 0)[0]
+                    assert is_unanswered(newcomer) and is_unanswered(latecomer)
                     first.close()
                     assert Reply.read(newcomer).json()["model"] == "c"
                     assert Reply.read(latecomer).json()["model"] == "a"
