@@ -243,7 +243,8 @@ def a_huge_prompt_does_not_stall_the_loop(engine):
     count = encode("POST", "/v1/messages/count_tokens", body)
     with serve(engine) as server, contextlib.ExitStack() as stack:
         server.logged("model sha256")
-        server.connect(count).close()  # and a hang-up while it is being read is harmless
+        start(server, {"prompt": text}).close()  # a hang-up while either is being read is harmless
+        server.connect(count).close()
         peers = [stack.enter_context(server.connect(count)) for _ in range(6)]
         # Receiving the bodies takes the loop fewer turns than these do.
         for _ in range(30):
