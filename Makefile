@@ -56,7 +56,10 @@ arch_of = $(firstword $(foreach arch,$(ARCHES),$(if $(filter $(FOLDERS_$(arch)),
             $(ARCH))
 for_this_arch = $(strip $(foreach file,$1,$(if $(filter $(ARCH),$(call arch_of,$(file))),$(file))))
 
-SOURCES := $(call for_this_arch,$(call find,$(PRODUCT_FOLDERS),%.c))
+# These are not for Linux on the CPU, and have rules of their own.
+ELSEWHERE := kernels/nvidia/device/% boot/metal/% rt/metal/%
+
+SOURCES := $(filter-out $(ELSEWHERE),$(call for_this_arch,$(call find,$(PRODUCT_FOLDERS),%.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 
 # WERROR= lets a compiler with newer warnings through.
@@ -285,13 +288,13 @@ bench: $(ENGINE) $(DOWNLOAD) ## time MODEL, beside each llama-bench in PEER if t
 	$(if $(PEER),$(PYTHON) tests/bench/compare.py $(dir $(ENGINE))engine, \
 	  $(dir $(ENGINE))engine bench -m) '$(or $(DOWNLOAD),$(MODEL))' $(PEER) $(ARGS)
 
-include tests/lint.mk
+include $(call find,$(PRODUCT_FOLDERS) tests,%/rules.mk) tests/lint.mk
 
 clean: ## remove what was built, but not the models
 	rm -rf $(BUILD) $(ENGINE) compile_commands.json
 
 help: ## list these targets
-	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' Makefile tests/lint.mk | \
+	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' $(filter Makefile %.mk,$(MAKEFILE_LIST)) | \
 	  while IFS='|' read -r name text; do printf '  make %-22s %s\n' "$$name" "$$text"; done
 
 -include $(call find,$(BUILD)/obj $(HOSTED)/obj,%.d)

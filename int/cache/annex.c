@@ -44,6 +44,7 @@ Annex *annex_attach(AnnexPool *pool, uint32_t page)
         annex_drop(pool, oldest->page);
     oldest->page = page;
     annex_touch(pool, oldest);
+    oldest->generation = pool->clock;
     return pool->of_page[page] = oldest;
 }
 

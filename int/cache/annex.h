@@ -12,9 +12,10 @@ enum { CACHE_POISON = 0x15 };
 typedef struct {
     uint8_t *bytes;
     uint32_t page, users;
-    uint64_t last_used; /* 0 while it is free */
-    const void *writer; /* the sequence that fills a snapshot */
-    bool provisional;   /* a snapshot that its writer's next one replaces */
+    uint64_t last_used;  /* 0 while it is free */
+    uint64_t generation; /* as a KvPage's */
+    const void *writer;  /* the sequence that fills a snapshot */
+    bool provisional;    /* a snapshot that its writer's next one replaces */
 } Annex;
 
 typedef struct {

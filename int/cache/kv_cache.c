@@ -94,7 +94,9 @@ static void free_if_unwanted(KvCache *cache, uint32_t page)
 static uint32_t take_free(KvCache *cache)
 {
     ASSERT(cache->free_count > 0);
-    return cache->free_pages[--cache->free_count];
+    uint32_t page = cache->free_pages[--cache->free_count];
+    cache->pages[page].generation++;
+    return page;
 }
 
 static void hold(KvCache *cache, KvSequence *sequence, size_t index, uint32_t page)

@@ -39,6 +39,9 @@ typedef struct {
     uint32_t users;           /* sequences that hold it */
     uint32_t kept;            /* its first positions are kept for reuse, and never change */
     const KvSequence *writer; /* the one user that may write the rest; or NULL */
+    /* Grows whenever anything but a pass may change what it holds, so that a copy on a GPU is known
+     * to be stale. Taking a free page counts. */
+    uint64_t generation;
 } KvPage;
 
 typedef struct {
