@@ -3,7 +3,11 @@
 #include "rt/format.h"
 #include "rt/str.h"
 
-bool new_file_start(const char *path, Arena *mem, NewFile *out, Error *err)
+enum { TAG_DIGITS = 8, STALE_SECONDS = 3600 };
+
+typedef bool Create(const char *path, const char *name, OsFile *file, Error *err);
+
+static bool start(const char *path, Create *create, Arena *mem, NewFile *out, Error *err)
 {
     /* Renaming over a device or a pipe would replace it. */
     FileInfo info;
@@ -19,10 +23,20 @@ bool new_file_start(const char *path, Arena *mem, NewFile *out, Error *err)
     if (!temporary || !name)
         return fail(err, "not enough memory to write %s", path);
     format_text(temporary, size, "%s.%08x.tmp", path, tag);
-    if (!os_file_create_draft(temporary, name, &out->file, err))
+    if (!create(temporary, name, &out->file, err))
         return false;
     out->temporary = temporary;
     return true;
+}
+
+bool new_file_start(const char *path, Arena *mem, NewFile *out, Error *err)
+{
+    return start(path, os_file_create_draft, mem, out, err);
+}
+
+bool new_file_start_private(const char *path, Arena *mem, NewFile *out, Error *err)
+{
+    return start(path, os_file_create_private, mem, out, err);
 }
 
 bool new_file_finish(NewFile *draft, Error *err)
@@ -41,4 +55,34 @@ void new_file_abandon(NewFile *draft)
     os_file_close(draft->file);
     os_remove(draft->temporary);
     draft->temporary = NULL;
+}
+
+static bool is_temporary_of(Str name, Str final)
+{
+    Str tag;
+    return str_take_prefix(&name, final) && str_take_prefix(&name, STR(".")) &&
+           str_take(&name, TAG_DIGITS, &tag) && str_parse_hex(tag, &(uint64_t){ 0 }) &&
+           str_equal_c(name, ".tmp");
+}
+
+void new_file_sweep(const char *path, Arena *scratch)
+{
+    Str whole = str_from_c(path), *names;
+    size_t slash = str_find_last_byte(whole, '/'), cut = slash == STR_NOT_FOUND ? 0 : slash + 1;
+    size_t mark = arena_mark(scratch), size = whole.len + sizeof ".00000000.tmp", count;
+    const char *folder = cut ? str_to_c(scratch, str_slice(whole, 0, cut)) : ".";
+    char *found = ARENA_ARRAY(scratch, char, size);
+    Error ignored;
+    if (!folder || !found || !os_list_directory(folder, scratch, &names, &count, &ignored))
+        count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_temporary_of(names[i], str_skip(whole, cut)))
+            continue;
+        format_text(found, size, "%.*s%.*s", (int)cut, path, STR_ARG(names[i]));
+        FileInfo info;
+        if (os_path_info(found, &info, &ignored) &&
+            os_wall_seconds() - info.modified_ns / (int64_t)NS_PER_SECOND > STALE_SECONDS)
+            os_remove(found);
+    }
+    arena_rewind(scratch, mark);
 }

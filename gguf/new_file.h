@@ -11,8 +11,12 @@ typedef struct {
 
 /* The names are kept in mem. */
 MUST_USE bool new_file_start(const char *path, Arena *mem, NewFile *out, Error *err);
+/* The same with mode 0600. */
+MUST_USE bool new_file_start_private(const char *path, Arena *mem, NewFile *out, Error *err);
 MUST_USE bool new_file_finish(NewFile *draft, Error *err);
 /* Removes the temporary file, if the draft was started and not finished. */
 void new_file_abandon(NewFile *draft);
+/* Removes the path's temporary files that nobody has written for an hour: a kill left those. */
+void new_file_sweep(const char *path, Arena *scratch);
 
 #endif

@@ -39,6 +39,8 @@ MUST_USE bool os_file_open(const char *path, OsFile *file, FileInfo *info, Error
 MUST_USE bool os_file_create(const char *path, OsFile *file, Error *err);
 /* The same for a draft that will be renamed: messages give `name`, the path that the user chose. */
 MUST_USE bool os_file_create_draft(const char *path, const char *name, OsFile *file, Error *err);
+/* A draft that only its owner may read, with mode 0600. The path must be new. */
+MUST_USE bool os_file_create_private(const char *path, const char *name, OsFile *file, Error *err);
 MUST_USE bool os_file_info(OsFile file, FileInfo *info, Error *err);
 /* Reads exactly len bytes: a file that ends early is an error. Threads may share the file. */
 MUST_USE bool os_file_read_at(OsFile file, uint64_t offset, void *bytes, size_t len, Error *err);

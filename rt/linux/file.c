@@ -5,7 +5,7 @@
 #include "rt/sort.h"
 #include "rt/str.h"
 
-enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100, O_TRUNC = 01000 };
+enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100, O_EXCL = 0200, O_TRUNC = 01000 };
 enum { S_IFMT = 0170000, S_IFDIR = 0040000, S_IFREG = 0100000 };
 enum { F_SETFL = 4 };
 
@@ -49,9 +49,9 @@ bool os_file_info(OsFile file, FileInfo *info, Error *err)
 
 static bool open_path(const char *path, const char *name, int flags, OsFile *file, Error *err)
 {
-    long handle;
+    long handle, mode = flags & O_EXCL ? 0600 : 0666;
     do
-        handle = LINUX_CALL(SYS_OPENAT, LINUX_AT_CWD, path, flags | LINUX_O_CLOEXEC, 0666);
+        handle = LINUX_CALL(SYS_OPENAT, LINUX_AT_CWD, path, flags | LINUX_O_CLOEXEC, mode);
     while (handle == -LINUX_EINTR);
     *file = (OsFile){ .handle = handle < 0 ? -1 : (int)handle, .path = name };
     return handle >= 0 || linux_fail(err, flags & O_CREAT ? "create" : "open", name, handle);
@@ -89,6 +89,11 @@ bool os_file_create(const char *path, OsFile *file, Error *err)
 bool os_file_create_draft(const char *path, const char *name, OsFile *file, Error *err)
 {
     return open_path(path, name, O_WRONLY | O_CREAT | O_TRUNC, file, err);
+}
+
+bool os_file_create_private(const char *path, const char *name, OsFile *file, Error *err)
+{
+    return open_path(path, name, O_WRONLY | O_CREAT | O_EXCL, file, err);
 }
 
 void os_file_close(OsFile file)
