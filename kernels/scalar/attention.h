@@ -5,6 +5,7 @@
 
 #include "kernels/scalar/quantize.h"
 #include "rt/fixed/exp2.h"
+#include "rt/fixed/precise.h"
 
 typedef struct {
     uint8_t key, value;
@@ -81,24 +82,40 @@ static inline int add_sink(const Softmax *softmax, int32_t top_score, int64_t si
 }
 
 /* The one division: a 31-bit reciprocal of the true sum, times each channel's 30 leading bits. */
-static inline void softmax_divide(const Softmax *softmax, const Query *query, int32_t top_score,
-                                  const int64_t *sums, size_t size)
+typedef struct {
+    int32_t reciprocal;
+    int sum_shift, shift;
+} SoftmaxDivisor;
+
+static inline SoftmaxDivisor softmax_divisor(const Softmax *softmax, const Query *query,
+                                             int32_t top_score, int sum_shift)
 {
     int64_t denominator = (int64_t)softmax->denominator;
     int halvings =
         query->sink_q19 ? add_sink(softmax, top_score, *query->sink_q19, &denominator) : 0;
     int denominator_shift = bit_length((uint64_t)denominator) - 31;
-    int64_t reciprocal = (INT64_C(1) << 60) / rescale(denominator, denominator_shift, INT64_MAX);
-    int sum_shift = narrowing_shift(sums, size, 30);
+    uint64_t reciprocal = divide_wide(UINT64_C(1) << 60,
+                                      (uint64_t)rescale(denominator, denominator_shift, INT64_MAX));
+    /* An average of values is no larger than they are, but for rounding: the shift is above 0. */
     int shift = 60 + denominator_shift + halvings - sum_shift - softmax->steps.value -
                 softmax->lowest_tile_step;
-    /* An average of values is no larger than they are, but for rounding: the shift is above 0. */
-    shift = MIN(shift, 62);
+    return (SoftmaxDivisor){ (int32_t)reciprocal, sum_shift, MIN(shift, 62) };
+}
+
+static inline Value divide_channel(SoftmaxDivisor divisor, int64_t sum)
+{
+    int64_t product = (int64_t)(int32_t)round_shift(sum, divisor.sum_shift) * divisor.reciprocal;
+    return saturate(round_shift(product, divisor.shift), VALUE_LIMIT);
+}
+
+static inline void softmax_divide(const Softmax *softmax, const Query *query, int32_t top_score,
+                                  const int64_t *sums, size_t size)
+{
+    SoftmaxDivisor divisor =
+        softmax_divisor(softmax, query, top_score, narrowing_shift(sums, size, 30));
     Value *out = query->out;
-    for (size_t i = 0; i < size; i++) {
-        int64_t product = (int64_t)(int32_t)round_shift(sums[i], sum_shift) * (int32_t)reciprocal;
-        out[i] = saturate(round_shift(product, shift), VALUE_LIMIT);
-    }
+    for (size_t i = 0; i < size; i++)
+        out[i] = divide_channel(divisor, sums[i]);
 }
 
 /* Brings a number from its own step to the largest one. */
@@ -126,14 +143,18 @@ static inline int32_t score_keys(const Attention *attention, const Query *query,
     return largest;
 }
 
+static inline uint32_t key_power(const Softmax *softmax, int32_t top_score, int32_t score)
+{
+    return exp2_neg_q30((uint32_t)rescale(top_score - score, softmax->score_shift, EXP2_ZERO_FROM));
+}
+
 /* Turns a tile's scores into weights that carry their values' steps. Returns the tile's step. */
 static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t first, size_t keys,
                              int32_t top_score, int32_t *scores)
 {
     uint64_t largest = 0, sum = 0;
     for (size_t i = first; i < keys; i++) {
-        int64_t below = rescale(top_score - scores[i], softmax->score_shift, EXP2_ZERO_FROM);
-        uint32_t power = exp2_neg_q30((uint32_t)below);
+        uint32_t power = key_power(softmax, top_score, scores[i]);
         softmax->denominator += power;
         scores[i] = align_to_step((int32_t)power, tile->value_steps[i], softmax->steps.value);
         largest = MAX(largest, (uint64_t)scores[i]);

@@ -33,12 +33,17 @@ static inline void scalar_activate(Activation activation, Value *x, size_t count
         x[i] = activate_value(activation, x[i]);
 }
 
+static inline int64_t narrowed_product(Value x, int x_shift, Value y, int y_shift)
+{
+    return (int64_t)(int32_t)round_shift(x, x_shift) * (int32_t)round_shift(y, y_shift);
+}
+
 static inline void multiply_values(Value *x, const Value *y, size_t count)
 {
     int x_shift = narrowing_shift(x, count, 30), y_shift = narrowing_shift(y, count, 30);
     int shift = VALUE_FRACTION_BITS - x_shift - y_shift;
     for (size_t i = 0; i < count; i++)
-        x[i] = (int64_t)(int32_t)round_shift(x[i], x_shift) * (int32_t)round_shift(y[i], y_shift);
+        x[i] = narrowed_product(x[i], x_shift, y[i], y_shift);
     /* Products are within 2^60, so a shift of 6 or more needs no limit. */
     for (size_t i = 0; shift >= 6 && i < count; i++)
         x[i] = round_shift(x[i], shift);

@@ -4,8 +4,19 @@
 
 #include "kernels/scalar/quantize.h"
 
+typedef struct {
+    Value first, second;
+} ChannelPair;
+
 /* Bound: the head is rounded to 30 bits and a table entry's norm is under 1.03, so a sum of two
  * products is under 2^60.6, and a result under 2^55.6. */
+static inline ChannelPair rotate_pair(int32_t first, int32_t second, int64_t cosine_q30,
+                                      int64_t sine_q30, int shift)
+{
+    return (ChannelPair){ round_shift(first * cosine_q30 - second * sine_q30, 30 - shift),
+                          round_shift(first * sine_q30 + second * cosine_q30, 30 - shift) };
+}
+
 static inline void rotate_head(const HeadTransform *transform, const Value *x, Value *out)
 {
     size_t pairs = transform->size / 2;
@@ -16,36 +27,51 @@ static inline void rotate_head(const HeadTransform *transform, const Value *x, V
         second[i] = (int32_t)round_shift(x[transform->order[pairs + i]], shift);
     }
     for (size_t i = 0; i < pairs; i++) {
-        int64_t cosine = transform->cosine_q30[i], sine = transform->sine_q30[i];
-        out[i] = round_shift(first[i] * cosine - second[i] * sine, 30 - shift);
-        out[pairs + i] = round_shift(first[i] * sine + second[i] * cosine, 30 - shift);
+        ChannelPair pair = rotate_pair(first[i], second[i], transform->cosine_q30[i],
+                                       transform->sine_q30[i], shift);
+        out[i] = pair.first;
+        out[pairs + i] = pair.second;
     }
+}
+
+enum { SQUARED_BITS = 24 };
+
+static inline int64_t channel_square(Value x, int shift)
+{
+    int32_t narrow = (int32_t)round_shift(x, shift);
+    return (int64_t)narrow * narrow;
 }
 
 /* The least step at which the L2 norm is within the limit. Bound: 2^9 squares of at most 2^48. */
+static inline int step_of_squares(uint64_t squares, int shift)
+{
+    return shift + (least_step(squares, (uint64_t)HEAD_NORM_LIMIT * HEAD_NORM_LIMIT) + 1) / 2;
+}
+
 static inline int norm_step(const Value *x, size_t size)
 {
-    int shift = narrowing_shift(x, size, 24);
+    int shift = narrowing_shift(x, size, SQUARED_BITS);
     int64_t squares = 0;
-    for (size_t i = 0; i < size; i++) {
-        int32_t narrow = (int32_t)round_shift(x[i], shift);
-        squares += (int64_t)narrow * narrow;
-    }
-    uint64_t limit = (uint64_t)HEAD_NORM_LIMIT * HEAD_NORM_LIMIT;
-    return shift + (least_step((uint64_t)squares, limit) + 1) / 2;
+    for (size_t i = 0; i < size; i++)
+        squares += channel_square(x[i], shift);
+    return step_of_squares((uint64_t)squares, shift);
 }
 
 /* With no branch, so that it vectorizes. Bound: a channel is under 2^56.1 before its left shift. */
+static inline Value balance_channel(Value x, int64_t shift)
+{
+    int64_t left = MAX(shift, 0), right = left - shift;
+    int64_t doubled = (int64_t)((uint64_t)x << left) >> MAX(right - 1, 0);
+    return saturate(right ? (doubled + 1) >> 1 : doubled, VALUE_LIMIT);
+}
+
 static inline void balance_half(const int8_t *balance, size_t pairs, Value *x)
 {
     int64_t shifts[MAX_HEAD_SIZE / 2]; /* as wide as the values, or few pairs make no vector */
     for (size_t i = 0; i < pairs; i++)
         shifts[i] = balance[i];
-    for (size_t i = 0; i < pairs; i++) {
-        int64_t left = MAX(shifts[i], 0), right = left - shifts[i];
-        int64_t doubled = (int64_t)((uint64_t)x[i] << left) >> MAX(right - 1, 0);
-        x[i] = saturate(right ? (doubled + 1) >> 1 : doubled, VALUE_LIMIT);
-    }
+    for (size_t i = 0; i < pairs; i++)
+        x[i] = balance_channel(x[i], shifts[i]);
 }
 
 static inline int scalar_encode_head(const HeadTransform *transform, const Value *x, int16_t *codes)

@@ -11,16 +11,28 @@
 #include "kernels/scalar/elementwise.h"
 #include "rt/fixed/precise.h"
 
+/* Halves that sum apart, lifted above zero, so that no lane overflows. */
+typedef struct {
+    uint64_t high, low;
+} LiftedSum;
+
+static inline LiftedSum lifted_add(LiftedSum sum, Value x)
+{
+    uint64_t lifted = (uint64_t)(x + VALUE_LIMIT);
+    return (LiftedSum){ sum.high + (lifted >> 32), sum.low + (lifted & UINT32_MAX) };
+}
+
+static inline Value lifted_mean(LiftedSum sum, size_t count)
+{
+    return (Value)divide_wide(((Uint128)sum.high << 32) + sum.low + count / 2, count) - VALUE_LIMIT;
+}
+
 static inline Value rounded_mean(const Value *x, size_t count)
 {
-    /* Halves that sum apart, lifted above zero, so that no lane overflows. */
-    uint64_t high = 0, low = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t lifted = (uint64_t)(x[i] + VALUE_LIMIT);
-        high += lifted >> 32;
-        low += lifted & UINT32_MAX;
-    }
-    return (Value)divide_wide(((Uint128)high << 32) + low + count / 2, count) - VALUE_LIMIT;
+    LiftedSum sum = { 0 };
+    for (size_t i = 0; i < count; i++)
+        sum = lifted_add(sum, x[i]);
+    return lifted_mean(sum, count);
 }
 
 /* Brings the larger of the row and the root of epsilon to 30 bits. Each square and epsilon's share
@@ -32,6 +44,16 @@ static inline int norm_shift(const Norm *norm, int row_bits)
 }
 
 enum { SQUARE_SHIFT = 14 };
+
+static inline int32_t norm_narrow(Value x, int shift)
+{
+    return (int32_t)round_shift((int64_t)((uint64_t)x << MAX(-shift, 0)), MAX(shift, 0));
+}
+
+static inline uint64_t norm_square(int32_t narrow)
+{
+    return (uint64_t)round_shift((int64_t)narrow * narrow, SQUARE_SHIFT);
+}
 
 /* From a narrowed value to the output. */
 typedef struct {
@@ -54,6 +76,13 @@ static inline NormScale norm_scale(const Norm *norm, int shift, uint64_t squares
     };
 }
 
+static inline Value norm_output(NormScale scale, int32_t narrow, int32_t gain)
+{
+    /* At most sqrt(width) <= 2^8, so 2^30 in Q22 but for rounding. */
+    int32_t unit = (int32_t)round_shift((int64_t)narrow * scale.inverse, scale.unit_shift);
+    return saturate(round_shift((int64_t)unit * gain, scale.gain_shift), VALUE_LIMIT);
+}
+
 static inline void scalar_norm(const Norm *norm, const Value *x, Value *out)
 {
     size_t width = norm->width;
@@ -62,22 +91,17 @@ static inline void scalar_norm(const Norm *norm, const Value *x, Value *out)
         out[i] = x[i] - mean;
 
     int shift = norm_shift(norm, widest_bits(out, width));
-    int left = MAX(-shift, 0), right = MAX(shift, 0);
     uint64_t squares = 0;
     for (size_t i = 0; i < width; i++) {
-        int32_t narrow = (int32_t)round_shift((int64_t)((uint64_t)out[i] << left), right);
-        squares += (uint64_t)round_shift((int64_t)narrow * narrow, SQUARE_SHIFT);
+        int32_t narrow = norm_narrow(out[i], shift);
+        squares += norm_square(narrow);
         out[i] = narrow;
     }
 
     NormScale scale = norm_scale(norm, shift, squares);
     const int32_t *gain = norm->gain;
-    for (size_t i = 0; i < width; i++) {
-        /* At most sqrt(width) <= 2^8, so 2^30 in Q22 but for rounding. */
-        int32_t unit =
-            (int32_t)round_shift((int64_t)(int32_t)out[i] * scale.inverse, scale.unit_shift);
-        out[i] = saturate(round_shift((int64_t)unit * gain[i], scale.gain_shift), VALUE_LIMIT);
-    }
+    for (size_t i = 0; i < width; i++)
+        out[i] = norm_output(scale, (int32_t)out[i], gain[i]);
     if (norm->bias)
         scalar_add(out, norm->bias, width);
 }

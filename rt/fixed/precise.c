@@ -39,6 +39,8 @@ static uint64_t divide_digit(Uint128 *rest, uint64_t divisor)
 uint64_t divide_wide(Uint128 dividend, uint64_t divisor)
 {
     ASSERT(dividend >> 64 < divisor);
+    if (!(dividend >> 64))
+        return (uint64_t)dividend / divisor;
     int shift = 64 - bit_length(divisor);
     dividend <<= shift;
     divisor <<= shift;
@@ -46,17 +48,6 @@ uint64_t divide_wide(Uint128 dividend, uint64_t divisor)
     uint64_t high = divide_digit(&rest, divisor);
     rest = rest << 32 | (uint32_t)dividend;
     return high << 32 | divide_digit(&rest, divisor);
-}
-
-uint32_t square_root(uint64_t x)
-{
-    uint64_t root = 0;
-    for (uint64_t bit = ONE_Q62; bit; bit >>= 2) {
-        uint64_t taken = 0 - (uint64_t)(x >= root + bit);
-        x -= (root + bit) & taken;
-        root = (root >> 1) + (bit & taken);
-    }
-    return (uint32_t)root;
 }
 
 /* The sum of (-x)^i / (first + i * stride)! up to the term in last!, by Horner's rule; x < 1, Q64.

@@ -18,7 +18,16 @@ static inline uint64_t multiply_shift(uint64_t a, uint64_t b, int shift)
 uint64_t divide_wide(Uint128 dividend, uint64_t divisor);
 
 /* floor(sqrt(x)). */
-uint32_t square_root(uint64_t x);
+static inline uint32_t square_root(uint64_t x)
+{
+    uint64_t root = 0;
+    for (uint64_t bit = UINT64_C(1) << 62; bit; bit >>= 2) {
+        uint64_t taken = 0 - (uint64_t)(x >= root + bit);
+        x -= (root + bit) & taken;
+        root = (root >> 1) + (bit & taken);
+    }
+    return (uint32_t)root;
+}
 
 /* 2^-x in Q62, for x in Q56. Within 2^-58, and exact for whole x up to 62. */
 uint64_t exp2_neg_q62(uint64_t x_q56);

@@ -6,7 +6,8 @@
 
 compile_shared tests/kernels/twins_test.c tests/kernels/twins.c tests/kernels/definition_test.c \
     tests/kernels/x86/trapped_sets.c tests/kernels/x86/traps.c tests/kernels/amx_model.c \
-    kernels/self_test.c kernels/select.c kernels/x86/sets.c rt/x86/cpu.c rt/linux/x86/tiles.c || exit 1
+    kernels/self_test.c kernels/probe.c kernels/select.c kernels/x86/sets.c rt/x86/cpu.c \
+    rt/linux/x86/tiles.c || exit 1
 
 objects_pass() {
     [ -d "$1" ] || skip "only one of GCC and Clang is installed"
