@@ -103,8 +103,10 @@ ifneq ($(OPT),$(firstword $(filter $(LEVELS),$(OPT))))
   $(error unknown OPT '$(OPT)': choose one of $(LEVELS))
 endif
 
+# A rules.mk gives one file more flags in FLAGS_path.
+own_flags = $(if $(FLAGS_$1), $(FLAGS_$1))
 product_flags = $(COMMON) $(FREESTANDING) $(BASE_$(call arch_of,$1)) \
-                $(or $(call isa,$1),-mgeneral-regs-only) $(CFLAGS)$(if $(OPT), $(OPT))
+                $(or $(call isa,$1),-mgeneral-regs-only)$(call own_flags,$1) $(CFLAGS)$(if $(OPT), $(OPT))
 link_product = $(call step,LINK) $(CC) $(TARGET) $(LINKER) -nostdlib -static -T linker.ld \
                $(LINK_$(ARCH)) $(LDFLAGS) -Wl,--gc-sections,--build-id=none $(filter %.o,$^) -o $@
 
@@ -154,6 +156,7 @@ dist: $(ENGINE) ## write the x86-64 and AArch64 binaries and their SHA256SUMS to
 	@install -m 755 $(CROSS_BUILD)/engine $(DIST)/engine-$(CROSS_ARCH)
 	@export LC_ALL=C; { $(call made_by,$(CC_ARCH),$(CC),ld); \
 	  $(call made_by,$(CROSS_ARCH),$(CROSS_CC),$(CROSS_LD)); \
+	  printf 'GPU kernels of engine-x86_64\n  %s\n  ptxas: %s\n' '$(GPU_CC_VERSION)' '$(PTXAS_VERSION)'; \
 	  echo 'OPT=$(OPT) CFLAGS=$(CFLAGS) LDFLAGS=$(LDFLAGS)'; } > $(DIST)/TOOLCHAIN
 	@cd $(DIST) && sha256sum $(ARCHES:%=engine-%) > SHA256SUMS && cat SHA256SUMS
 
@@ -195,7 +198,7 @@ TOOLS        := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 REPLAYERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/replay/%,$(wildcard tests/fuzz/*.c))
 
 # libc and tests/hosted/platform.c stand in for these.
-NOT_HOSTED := boot/linux/% rt/linux/environment.c rt/linux/thread.c rt/memory.c
+NOT_HOSTED := boot/linux/% rt/linux/device.c rt/linux/environment.c rt/linux/thread.c rt/memory.c
 LIBRARY_SOURCES := $(filter-out $(NOT_HOSTED),$(SOURCES)) \
   $(filter-out %_test.c $(addprefix tests/,tools/% fuzz/% hosted/% freestanding/%),$(TEST_SOURCES))
 LIBRARY := $(HOSTED)/obj/tests/hosted/platform.o $(HOSTED)/library.a
@@ -207,7 +210,7 @@ SANITIZE ?= $(eval SANITIZE := $(shell mkdir -p $(HOSTED) && echo 'int main(void
   ASAN_OPTIONS=detect_leaks=0 $(HOSTED)/probe && echo $(SANITIZERS)))$(SANITIZE)
 
 hosted_flags = $(COMMON) -DUNROLLED= -O1 -g1 -fno-omit-frame-pointer $(subst -O3,-O2,$(call isa,$1)) \
-               $(if $(filter tests/%,$1),-D_GNU_SOURCE=) $(CFLAGS)
+               $(if $(filter tests/%,$1),-D_GNU_SOURCE=)$(call own_flags,$1) $(CFLAGS)
 link_hosted = $(call step,LINK) $(CC) $(SANITIZE) -no-pie -Wl,--gc-sections \
               $(filter %.o %.a,$^) -pthread -lm -o $@
 
@@ -294,7 +297,7 @@ clean: ## remove what was built, but not the models
 	rm -rf $(BUILD) $(ENGINE) compile_commands.json
 
 help: ## list these targets
-	@sed -n 's/^\([a-z_.]*\):.* ## /\1|/p' $(filter Makefile %.mk,$(MAKEFILE_LIST)) | \
+	@sed -n 's/^\([a-z0-9_.-]*\):.* ## /\1|/p' $(filter Makefile %.mk,$(MAKEFILE_LIST)) | \
 	  while IFS='|' read -r name text; do printf '  make %-22s %s\n' "$$name" "$$text"; done
 
 -include $(call find,$(BUILD)/obj $(HOSTED)/obj,%.d)

@@ -15,9 +15,9 @@ target_of = --target=$(call arch_of,$1)-linux-gnu
 lint_flags = $(if $(filter tests/%,$1),$(call hosted_flags,$1),$(subst \
                $(CC_INCLUDE),$$($2 -print-file-name=include),$(call product_flags,$1)))
 # The path analyzer is most of the time taken: bound it, and spare the tests.
+TIDY_BOUND := -Xclang -analyzer-config -Xclang max-nodes=20000 -fno-caret-diagnostics
 tidy_flags = $(if $(filter tests/%,$1),'--checks=-clang-analyzer-*') -- \
-             $(call target_of,$1) $(call lint_flags,$1,clang) \
-             -Xclang -analyzer-config -Xclang max-nodes=20000 -fno-caret-diagnostics
+             $(call target_of,$1) $(call lint_flags,$1,clang) $(TIDY_BOUND)
 
 fmt: ## format the sources (FILES="..." for some)
 	$(if $(filter %.c %.h,$(FILES)),@clang-format -i $(filter %.c %.h,$(FILES)))
@@ -40,6 +40,14 @@ $(LINT)/%.c.ok: %.c .clang-format .clang-tidy tests/lint.mk $(BUILD)/flags
 	@clang-tidy --quiet $< $(call tidy_flags,$<)
 	@touch $@
 
+# Only Clang compiles these. The shorter stem makes this rule win.
+$(LINT)/kernels/nvidia/device/%.c.ok: kernels/nvidia/device/%.c .clang-format .clang-tidy \
+                                      tests/lint.mk $(GPU_BUILD)/flags
+	$(call step,LINT) clang-format --dry-run -Werror $<
+	@clang $(gpu_flags) -fsyntax-only -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(gpu_flags) $(TIDY_BOUND)
+	@touch $@
+
 $(LINT)/%.h.ok: %.h .clang-format
 	$(call step,LINT) clang-format --dry-run -Werror $< && touch $@
 
@@ -51,13 +59,14 @@ $(LINT)/%.ok: % tests/lib.sh
 
 define compile_command
 @printf '{"directory": "%s", "file": "$1", "command": "clang %s -c $1"},\n' \
-  "$$PWD" "$(strip $(call target_of,$1) $(call lint_flags,$1,clang))" >> $@
+  "$$PWD" "$(strip $(if $(filter $(GPU_SOURCES),$1),$(gpu_flags), \
+    $(call target_of,$1) $(call lint_flags,$1,clang)))" >> $@
 
 endef
 
 compile_commands.json: FORCE ## write the compilation database, for clangd
 	@echo '[' > $@
-	$(foreach file,$(SOURCES) $(TEST_SOURCES),$(call compile_command,$(file)))
+	$(foreach file,$(SOURCES) $(GPU_SOURCES) $(TEST_SOURCES),$(call compile_command,$(file)))
 	@sed -i '$$s/,$$/]/' $@
 
 -include $(wildcard $(LINTED:%=$(LINT)/%.d))

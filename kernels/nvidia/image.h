@@ -15,4 +15,11 @@ typedef struct {
 /* Fails, saying what the build lacked, if it holds none. */
 MUST_USE bool gpu_image_read(GpuImage *image, Error *err);
 
+/* ptxas loads some constants with a half-float instruction that computes nothing, -0 * 0 +
+ * constant. This replaces the image's code with copies that use an integer move there, and counts
+ * those in *rewritten. The scheduling bits are kept, and only hardware can say that they still
+ * hold. */
+MUST_USE bool gpu_image_rewrite_half_moves(GpuImage *image, Arena *mem, size_t *rewritten,
+                                           Error *err);
+
 #endif

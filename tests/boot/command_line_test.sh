@@ -3,7 +3,7 @@
 . tests/lib.sh
 
 version_names_the_arithmetic() {
-    expect_equal "$("$ENGINE" --version)" "engine 0.1.0 (arithmetic version 1)"
+    expect_equal "$("$ENGINE" --version | sed -n 1p)" "engine 0.1.0 (arithmetic version 1)"
     expect_equal "$(env -i "$ENGINE" --version <&- 2>&-)" "$("$HOSTED_ENGINE" --version)"
 }
 
