@@ -27,5 +27,7 @@ MUST_USE bool os_device_map(OsFile device, uint64_t address, size_t size, void *
 void os_device_store(volatile uint32_t *word, uint32_t value);
 /* Called between two looks at memory that the device will write. */
 void os_device_pause(void);
+/* The clock of deadlines on the device. */
+uint64_t os_device_clock_ns(void);
 
 #endif

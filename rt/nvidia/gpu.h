@@ -6,6 +6,7 @@
 #ifndef RT_NVIDIA_GPU_H
 #define RT_NVIDIA_GPU_H
 
+#include "rt/nvidia/switches.h"
 #include "rt/platform.h"
 
 typedef struct Gpu Gpu;
@@ -15,12 +16,12 @@ typedef uint64_t GpuAddress;
 #define GPU_PAGE (2 * MIB)
 
 typedef struct {
-    size_t index;          /* among the cards that the driver lists */
+    size_t index;          /* among the cards that this process may open */
     size_t pinned_bytes;   /* a multiple of GPU_PAGE */
     uint64_t memory_limit; /* of video memory, the shim's own included; 0 for all that is free */
     uint64_t deadline_ns;  /* of each wait; 0 for the default */
-    uint32_t switches;     /* other ways to do a step, for gpu-check; 0 for the usual */
-    bool trace;            /* log every ioctl, before and after */
+    uint32_t switches;     /* GpuSwitch bits; 0 for the usual */
+    bool trace;            /* log every ioctl, and the first submissions, on stderr */
 } GpuOptions;
 
 typedef struct {
@@ -96,6 +97,8 @@ typedef struct {
     uint32_t blocks[3]; /* each at least 1; the second and third at most 65,535 */
     uint32_t threads;   /* of a block, along x: at most 1,024 */
 } GpuGrid;
+
+enum { GPU_MAX_PARAMETERS = 512, GPU_MAX_SHARED = 48 << 10 };
 
 /* The parameters are copied, and are the program's parameter_bytes long. */
 void gpu_launch(Gpu *gpu, const GpuKernel *kernel, GpuGrid grid, const void *parameters,

@@ -1,0 +1,46 @@
+#include "rt/nvidia/switches.h"
+
+#include "rt/str.h"
+
+const char *const gpu_switch_names[GPU_SWITCH_COUNT] = {
+    "default-uvm",        "bar0-doorbell",   "uncached-host",      "null-copy-parameters",
+    "copy-channel",       "prefetch-launch", "minimal-descriptor", "host-descriptors",
+    "mapped-descriptors", "extra-setup",     "padded-shared",      "small-shared-config",
+    "spare-barrier",      "drain-barriers",  "integer-moves",
+};
+
+static const uint32_t contradictions[] = {
+    GPU_NULL_COPY_PARAMETERS | GPU_COPY_CHANNEL,
+    GPU_HOST_DESCRIPTORS | GPU_MAPPED_DESCRIPTORS,
+};
+
+static bool add_switch(Str name, uint32_t *switches, Error *err)
+{
+    for (uint32_t i = 0; i < GPU_SWITCH_COUNT; i++) {
+        if (str_equal_c(name, gpu_switch_names[i])) {
+            *switches |= 1u << i;
+            return true;
+        }
+    }
+    return fail(err, "no GPU switch is called '%.*s': gpu-check --list names them", STR_ARG(name));
+}
+
+bool gpu_switches_parse(Str list, uint32_t *switches, Error *err)
+{
+    *switches = 0;
+    if (str_equal_c(list, "none"))
+        return true;
+    for (bool more = true; more;) {
+        more = str_find_byte(list, ',') != STR_NOT_FOUND;
+        if (!add_switch(str_take_until(&list, ','), switches, err))
+            return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(contradictions); i++) {
+        uint32_t pair = contradictions[i];
+        if ((*switches & pair) == pair)
+            return fail(err, "the GPU switches %s and %s cannot be combined",
+                        gpu_switch_names[__builtin_ctz(pair)],
+                        gpu_switch_names[31 - __builtin_clz(pair)]);
+    }
+    return true;
+}
