@@ -3,6 +3,7 @@
 
 #include "boot/cmd/command.h"
 #include "boot/cmd/commands.h"
+#include "kernels/nvidia/image.h"
 #include "rt/format.h"
 #include "rt/str.h"
 #include "rt/version.h"
@@ -28,6 +29,17 @@ static void print_overview(void (*print)(const char *format, ...))
 static int print_version(void)
 {
     print_out("engine %s (arithmetic version %d)\n", ENGINE_VERSION, ARITHMETIC_VERSION);
+
+    GpuImage image;
+    Error why;
+    if (!gpu_image_read(&image, &why)) {
+        print_out("%s\n", why.text);
+        return EXIT_OK;
+    }
+    print_out("GPU kernels for NVIDIA %s:", image.architecture);
+    for (size_t i = 0; i < image.count; i++)
+        print_out(" %s", image.programs[i].name);
+    print_out("\n");
     return EXIT_OK;
 }
 
