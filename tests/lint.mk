@@ -42,7 +42,7 @@ $(LINT)/%.c.ok: %.c .clang-format .clang-tidy tests/lint.mk $(BUILD)/flags
 
 # Only Clang compiles these. The shorter stem makes this rule win.
 $(LINT)/kernels/nvidia/device/%.c.ok: kernels/nvidia/device/%.c .clang-format .clang-tidy \
-                                      tests/lint.mk $(GPU_BUILD)/flags
+                                      tests/lint.mk kernels/nvidia/rules.mk
 	$(call step,LINT) clang-format --dry-run -Werror $<
 	@clang $(gpu_flags) -fsyntax-only -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
 	@clang-tidy --quiet $< -- $(gpu_flags) $(TIDY_BOUND)

@@ -37,6 +37,8 @@ ifneq ($(filter dist,$(MAKECMDGOALS)),)
     '$(PTXAS)' is not that: set PTXAS))
 endif
 
+# Without the tools, what an earlier build left is not remade.
+ifneq ($(GPU_HEADER),)
 .SECONDARY: $(GPU_STEMS:=.ptx) $(GPU_STEMS:=.cubin)
 
 $(GPU_BUILD)/flags: FORCE
@@ -66,6 +68,7 @@ $(GPU_BUILD)/programs.h: $(GPU_STEMS:=.h) $(GPU_BUILD)/sources
 
 $(GPU_BUILD)/programs.ptx: $(GPU_STEMS:=.ptx) $(GPU_BUILD)/sources
 	$(call step,JOIN) cat $(filter %.ptx,$^) > $@
+endif
 
 FLAGS_kernels/nvidia/image.c := $(GPU_LACKS:%=-DGPU_LACKS_%) $(addprefix -include ,$(GPU_HEADER))
 

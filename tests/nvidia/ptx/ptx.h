@@ -28,6 +28,8 @@ typedef struct {
     /* Gives the whole mapping that holds the address, or false if none does. Answers are kept until
      * the launch ends, so it is seldom called. No access may straddle two regions. */
     bool (*find)(void *context, uint64_t address, PtxRegion *out);
+    /* NULL, or told of every access to global memory. Adjoining lanes' come as one. */
+    void (*observe)(void *context, uint64_t address, size_t size, bool is_store);
     void *context;
 } PtxMemory;
 
@@ -44,6 +46,7 @@ typedef struct {
     PtxMemory memory;
     uint64_t max_steps; /* of each block, in warp instructions; 0 for 2^32 */
     uint64_t *steps;    /* NULL, or has the warp instructions that ran added to it */
+    bool flip_stores;   /* a faulty GPU: inverts the low bit of each value stored to global memory */
 } PtxLaunch;
 
 /* Runs every block to its end. A fault stops it, with the kernel, the line and the thread named. */
