@@ -84,7 +84,7 @@ function unpack(kernel,    code, bank, at, w) {
     code = ".text." kernel
     read_attributes(".nv.info." kernel, kernel)
     bank = value[kernel, PARAMETER_BANK]
-    if (kernel !~ /^k_[a-z0-9_]+$/)
+    if (kernel !~ /^k_[A-Za-z0-9_]+$/)
         refuse(kernel " is no kernel: something is called")
     else if (bits(bank, 0, 16) != PARAMETERS_AT)
         refuse(kernel " has no parameter where sm_90 keeps it")

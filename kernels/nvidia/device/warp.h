@@ -18,6 +18,10 @@
 
 enum { WARP = 32 };
 
+/* One load or store each. */
+typedef uint32_t TwoWords __attribute__((vector_size(8)));
+typedef uint32_t FourWords __attribute__((vector_size(16)));
+
 DEVICE uint32_t thread_index(void)
 {
     return (uint32_t)__nvvm_read_ptx_sreg_tid_x();
@@ -53,6 +57,11 @@ DEVICE uint32_t block_y(void)
     return (uint32_t)__nvvm_read_ptx_sreg_ctaid_y();
 }
 
+DEVICE uint32_t block_z(void)
+{
+    return (uint32_t)__nvvm_read_ptx_sreg_ctaid_z();
+}
+
 /* Every thread of the block must reach the same one. */
 DEVICE void block_barrier(void)
 {
@@ -75,7 +84,7 @@ DEVICE uint32_t from_lane(uint32_t value, uint32_t lane)
  */
 DEVICE uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t selector)
 {
-    return (uint32_t)__nvvm_prmt((int)low, (int)high, (int)selector);
+    return __nvvm_prmt(low, high, selector);
 }
 
 /* sum + the dot of two sets of four signed bytes. */
@@ -83,6 +92,19 @@ DEVICE int32_t dot_bytes(uint32_t a, uint32_t b, int32_t sum)
 {
     __asm__("dp4a.s32.s32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
     return sum;
+}
+
+/* Two 16-bit codes times two numbers that are split into signed bytes: `split` has both low bytes,
+ * and then both high ones. */
+typedef struct {
+    int32_t low, high;
+} SplitDot;
+
+DEVICE SplitDot dot_pair(uint32_t codes, uint32_t split, SplitDot dot)
+{
+    __asm__("dp2a.lo.s32.s32 %0, %1, %2, %0;" : "+r"(dot.low) : "r"(codes), "r"(split));
+    __asm__("dp2a.hi.s32.s32 %0, %1, %2, %0;" : "+r"(dot.high) : "r"(codes), "r"(split));
+    return dot;
 }
 
 /* A lane's part of 16 rows by 8 columns. With g = lane / 4 and t = lane % 4, it is columns 2 t and
@@ -114,10 +136,15 @@ DEVICE Tile tile_dot_32(const uint32_t upper[2], const uint32_t lower[2], const 
     return tile;
 }
 
+DEVICE void prefetch(GLOBAL const void *address)
+{
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"((uintptr_t)address));
+}
+
 /* Integer sums do not depend on their order, so neither does the result of many of these. */
 DEVICE void add_atomically(LOCAL int64_t *sum, int64_t value)
 {
-    __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
+    __asm__ volatile("red.shared.add.u64 [%0], %1;" : : "l"((uintptr_t)sum), "l"(value) : "memory");
 }
 
 #endif
