@@ -1,5 +1,6 @@
 #include "rt/nvidia/switches.h"
 
+#include "rt/format.h"
 #include "rt/str.h"
 
 const char *const gpu_switch_names[GPU_SWITCH_COUNT] = {
@@ -43,4 +44,23 @@ bool gpu_switches_parse(Str list, uint32_t *switches, Error *err)
                         gpu_switch_names[31 - __builtin_clz(pair)]);
     }
     return true;
+}
+
+void gpu_switches_format(uint32_t switches, char text[GPU_SWITCHES_TEXT_SIZE])
+{
+    format_text(text, GPU_SWITCHES_TEXT_SIZE, "none");
+    for (size_t i = 0, len = 0; i < GPU_SWITCH_COUNT; i++) {
+        if (switches >> i & 1)
+            len += format_text(text + len, GPU_SWITCHES_TEXT_SIZE - len, "%s%s", len ? "," : "",
+                               gpu_switch_names[i]);
+        ASSERT(len < GPU_SWITCHES_TEXT_SIZE);
+    }
+}
+
+uint32_t gpu_switches_with(uint32_t switches, uint32_t added)
+{
+    for (size_t i = 0; i < COUNT_OF(contradictions); i++)
+        if (added & contradictions[i])
+            switches &= ~contradictions[i];
+    return switches | added;
 }

@@ -29,5 +29,10 @@ extern const char *const gpu_switch_names[GPU_SWITCH_COUNT];
 
 /* Names with commas between, or "none". Refuses two that contradict each other. */
 MUST_USE bool gpu_switches_parse(Str list, uint32_t *switches, Error *err);
+/* Writes what gpu_switches_parse reads. */
+enum { GPU_SWITCHES_TEXT_SIZE = 320 };
+void gpu_switches_format(uint32_t switches, char text[GPU_SWITCHES_TEXT_SIZE]);
+/* Adds one, and drops any that contradicts it. */
+uint32_t gpu_switches_with(uint32_t switches, uint32_t added);
 
 #endif

@@ -31,6 +31,8 @@ enum {
     SYS_SETSOCKOPT = 54,
     SYS_CLONE = 56,
     SYS_EXIT = 60,
+    SYS_WAIT4 = 61,
+    SYS_KILL = 62,
     SYS_UNAME = 63,
     SYS_FCNTL = 72,
     SYS_FLOCK = 73,
