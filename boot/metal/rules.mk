@@ -1,0 +1,63 @@
+# The engine with no operating system. docs/bare-metal.md describes it.
+
+.PHONY: metal iso run-metal metal-tools
+
+NASM ?= nasm
+
+METAL := $(ENGINE)-metal
+ISO   := $(BUILD)/engine.iso
+
+METAL_PLATFORM := $(patsubst %,$(BUILD)/obj/%.o, \
+                    $(basename $(call find,boot/metal rt/metal,%.c %.asm)))
+NOT_LINUX      := $(filter-out $(BUILD)/obj/boot/linux/% $(BUILD)/obj/rt/linux/%,$(OBJECTS))
+
+ifneq ($(filter metal iso run-metal,$(MAKECMDGOALS)),)
+  $(if $(filter x86_64,$(ARCH)),,$(error the bare-metal engine is for x86_64, not $(ARCH)))
+  $(if $(call installed,$(NASM)),,$(error the bare-metal engine needs $(NASM), which is not installed))
+endif
+
+link_metal = $(call step,LINK) $(CC) $(TARGET) $(LINKER) -nostdlib -static -T boot/metal/linker.ld \
+             $(LDFLAGS) -Wl,--gc-sections,--build-id=none,-z,max-page-size=4096 $(filter %.o,$^) -o $@
+
+$(BUILD)/obj/%.o: %.asm
+	$(call step,NASM) $(NASM) -f elf64 $(WERROR) $< -o $@
+
+$(BUILD)/metal_sources: FORCE
+	$(call record,$(METAL_PLATFORM))
+
+$(METAL): $(METAL_PLATFORM) $(NOT_LINUX) boot/metal/linker.ld $(BUILD)/sources $(BUILD)/metal_sources
+	$(link_metal)
+
+metal: $(METAL) ## build ./engine-metal, which boots with no operating system; needs NASM
+
+# Through the environment, so that quotes in ARGS arrive as they are.
+iso run-metal: export METAL_ARGS = $(ARGS)
+
+iso: $(METAL) ## write build/engine.iso, for BIOS and UEFI (ARGS is the command, MODEL, MODULES)
+	$(call step,ISO) sh boot/metal/iso.sh $(ISO) $(METAL) "$${METAL_ARGS:-$(if $(MODEL),run,audit)}" \
+	  $(if $(MODEL),'$(or $(DOWNLOAD),$(MODEL))') $(MODULES)
+
+iso: $(if $(MODEL),$(DOWNLOAD))
+
+run-metal: $(METAL) $(DOWNLOAD) ## boot it in QEMU and serve MODEL on PORT (ARGS, CPUS, MEMORY, ACCEL)
+	@PORT='$(PORT)' CPUS='$(CPUS)' MEMORY='$(MEMORY)' ACCEL='$(ACCEL)' \
+	  exec sh boot/metal/run.sh $(METAL) '$(or $(DOWNLOAD),$(MODEL))' "$$METAL_ARGS"
+
+clean: clean-metal
+.PHONY: clean-metal
+clean-metal:
+	rm -f $(METAL)
+
+# ---- For the tests ----
+
+$(HOSTED)/library.a: $(patsubst %.c,$(HOSTED)/obj/%.o,$(wildcard rt/metal/parse/*.c))
+
+# The platform under a main of the tests' own, which plants faults and strains threads and memory.
+METAL_PROBE := $(BUILD)/tools/metal_probe
+
+$(METAL_PROBE): $(METAL_PLATFORM) $(BUILD)/obj/tests/freestanding/metal/probe.o boot/metal/linker.ld \
+                $(filter $(BUILD)/obj/rt/%,$(NOT_LINUX))
+	$(link_metal)
+
+metal-tools: $(METAL) $(METAL_PROBE)
+
