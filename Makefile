@@ -200,7 +200,7 @@ REPLAYERS    := $(patsubst tests/fuzz/%.c,$(BUILD)/replay/%,$(wildcard tests/fuz
 # libc and tests/hosted/platform.c stand in for these.
 NOT_HOSTED := boot/linux/% rt/linux/device.c rt/linux/environment.c rt/linux/thread.c rt/memory.c
 LIBRARY_SOURCES := $(filter-out $(NOT_HOSTED),$(SOURCES)) \
-  $(filter-out %_test.c $(addprefix tests/,tools/% fuzz/% hosted/% freestanding/%),$(TEST_SOURCES))
+  $(filter-out %_test.c $(addprefix tests/,tools/% fuzz/% hosted/% freestanding/% nvidia/capture/%),$(TEST_SOURCES))
 LIBRARY := $(HOSTED)/obj/tests/hosted/platform.o $(HOSTED)/library.a
 
 # Probed once, on first use: empty if the compiler cannot build and run a sanitized program.
