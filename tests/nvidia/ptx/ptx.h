@@ -46,7 +46,7 @@ typedef struct {
     PtxMemory memory;
     uint64_t max_steps; /* of each block, in warp instructions; 0 for 2^32 */
     uint64_t *steps;    /* NULL, or has the warp instructions that ran added to it */
-    bool flip_stores;   /* a faulty GPU: inverts the low bit of each value stored to global memory */
+    bool flip_stores; /* a faulty GPU: inverts the low bit of each value stored to global memory */
 } PtxLaunch;
 
 /* Runs every block to its end. A fault stops it, with the kernel, the line and the thread named. */

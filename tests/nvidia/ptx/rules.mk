@@ -5,3 +5,10 @@ $(HOSTED)/obj/tests/nvidia/ptx/built.o: $(or $(GPU_PTX),$(BUILD)/no.ptx) $(BUILD
 
 $(BUILD)/no.ptx:
 	$(call step,EMPTY) : > $@
+
+# Tests run billions of lanes through these files, which check every access for themselves. So they
+# get the vectors of the machine that builds and runs them, and sanitizers only under `make fuzz`.
+ISA_tests/nvidia/ptx/ := -O3 -march=native -Wno-psabi
+PTX_EXECUTOR := $(addprefix tests/nvidia/ptx/,addresses collective dots lanewise memory moves races run)
+$(foreach stem,$(PTX_EXECUTOR),$(eval FLAGS_$(stem).c := -O3))
+$(PTX_EXECUTOR:%=$(HOSTED)/obj/%.o): private SANITIZE :=
