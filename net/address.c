@@ -1,26 +1,13 @@
 #include "net/address.h"
 
 #include "rt/buffer.h"
+#include "rt/ipv4_text.h"
 #include "rt/str.h"
 
-enum { IPV4_BYTES = 4, IPV6_BYTES = 16, URL_PORT = 80 };
+enum { IPV6_BYTES = 16, URL_PORT = 80 };
 
 const IpAddress ip_loopback_v4 = { .bytes = { 127, 0, 0, 1 } };
 static const IpAddress loopback_v6 = { .ipv6 = true, .bytes = { [15] = 1 } };
-
-static bool parse_ipv4(Str text, uint8_t out[IPV4_BYTES])
-{
-    for (size_t i = 0; i < IPV4_BYTES; i++) {
-        Str part = i + 1 < IPV4_BYTES ? str_take_until(&text, '.') : text;
-        uint64_t value;
-        /* Other programs read a leading zero as octal. */
-        if (!str_parse_u64(part, &value) || value > UINT8_MAX ||
-            (part.len > 1 && part.ptr[0] == '0'))
-            return false;
-        out[i] = (uint8_t)value;
-    }
-    return true;
-}
 
 /* Groups between single colons. If they end the address, the last may be dotted IPv4. */
 static bool parse_groups(Str text, bool at_end, uint8_t out[IPV6_BYTES], size_t *len)
@@ -35,7 +22,7 @@ static bool parse_groups(Str text, bool at_end, uint8_t out[IPV6_BYTES], size_t 
             out[(*len)++] = (uint8_t)(value >> 8);
             out[(*len)++] = (uint8_t)value;
         } else if (at_end && !text.len && *len + IPV4_BYTES <= IPV6_BYTES &&
-                   parse_ipv4(group, out + *len)) {
+                   ipv4_parse(group, out + *len)) {
             *len += IPV4_BYTES;
         } else {
             return false;
@@ -62,7 +49,7 @@ bool ip_parse(Str text, IpAddress *out)
 {
     static const uint8_t mapped[IPV6_BYTES - IPV4_BYTES] = { [10] = 0xFF, [11] = 0xFF };
     IpAddress address = { .ipv6 = str_find_byte(text, ':') != STR_NOT_FOUND };
-    if (!(address.ipv6 ? parse_ipv6(text, address.bytes) : parse_ipv4(text, address.bytes)))
+    if (!(address.ipv6 ? parse_ipv6(text, address.bytes) : ipv4_parse(text, address.bytes)))
         return false;
     *out = address;
     if (address.ipv6 && memcmp(address.bytes, mapped, sizeof mapped) == 0) {

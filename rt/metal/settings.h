@@ -2,7 +2,9 @@
 #ifndef RT_METAL_SETTINGS_H
 #define RT_METAL_SETTINGS_H
 
-#define METAL_SETTING_NAMES "ip", "gateway", "hostname", "time", "disk", "pci", "virtio_mmio.device"
+#define METAL_SETTING_NAMES                                                                        \
+    "ip", "gateway", "loopback", "dhcp_wait", "hostname", "time", "disk", "pci",                   \
+        "virtio_mmio.device"
 
 /* The value, terminated; NULL if the command line does not give it. */
 const char *metal_setting(const char *name);
