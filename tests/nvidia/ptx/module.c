@@ -84,7 +84,7 @@ static bool read_storage(Parser *p, NameKind kind, Name *name)
 
 static bool read_shared(Parser *p)
 {
-    Name name;
+    Name name = { 0 };
     return read_storage(p, NAME_SHARED, &name) && declare(p, name) && ptx_expect(p, ";");
 }
 
