@@ -64,6 +64,11 @@ need_aarch64() {
     [ "$1" = aarch64 ] || need_tool clang ld.lld
 }
 
+# The build found Clang and ptxas.
+need_gpu_kernels() {
+    "$ENGINE" --version | grep -q "^GPU kernels" || skip "$("$ENGINE" --version | sed 1d)"
+}
+
 need_model() { [ -e "$MODELS/$1" ] || skip "no $MODELS/$1; 'make models' fetches it"; }
 need_data() { [ -e "$DATA/$1" ] || skip_unavailable "no $DATA/$1"; }
 

@@ -8,7 +8,7 @@ BEGIN {
     DESCRIPTOR_AT = 520
     SIZES_END = 24 # of the block's and the grid's
     FRAME_SIZE = 17; STACK_SIZE = 18; REGISTERS = 47; PARAMETER_BANK = 10; BARRIERS = 76
-    LDC = 386; POPC = 265; ZERO_REGISTER = 255
+    LDC = 386; POPC = 265; CALL_ABSOLUTE = 323; CALL_RELATIVE = 324; ZERO_REGISTER = 255
     harmless = "^[.](shstrtab|strtab|symtab|(rela?[.])?debug_frame|note[.].*|text[.].*|" \
                "nv[.](info.*|compat|callgraph|rel[.]action|shared[.].*|constant0[.].*))$"
 }
@@ -65,9 +65,11 @@ function read_attributes(section, kernel,    at, attribute) {
 # An instruction is four words. Bits 8:0 are its operation and 11:9 the kinds of its operands, of
 # which 3 and 5 have a constant: its offset in bits 53:38, and its bank in 58:54. LDC may add the
 # register in 31:24, as when a parameter is indexed.
-function check_constant(kernel, at, parameter_bytes,    operation, kinds, offset) {
+function check_instruction(kernel, at, parameter_bytes,    operation, kinds, offset) {
     operation = bits(u32(at), 0, 9)
     kinds = bits(u32(at), 9, 3)
+    if (operation == CALL_ABSOLUTE || operation == CALL_RELATIVE)
+        refuse(kernel " has a call")
     if ((kinds != 3 && kinds != 5) || (operation > POPC && operation != LDC))
         return
     offset = bits(u32(at + 4), 6, 16)
@@ -95,7 +97,7 @@ function unpack(kernel,    code, bank, at, w) {
 
     print "static const uint32_t gpu_code_" kernel "[] = {"
     for (at = start[code]; at < start[code] + size[code]; at += 16) {
-        check_constant(kernel, at, bits(bank, 16, 16))
+        check_instruction(kernel, at, bits(bank, 16, 16))
         w = at / 4
         print words[w] "," words[w + 1] "," words[w + 2] "," words[w + 3] ","
     }

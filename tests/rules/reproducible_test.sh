@@ -9,6 +9,7 @@ unset MAKEFLAGS MFLAGS MAKELEVEL
 export CCACHE_DISABLE=1
 
 same_binary_from_another_folder_and_time() {
+    unset GPU_BUILD
     copy=$TEMP/a/much/longer/path/than/the/checkout
     mkdir -p "$copy"
     tar -cf - boot gguf int kernels net rt tok tests/lint.mk linker.ld Makefile | tar -C "$copy" -xmf -
@@ -23,10 +24,14 @@ same_binary_from_another_folder_and_time() {
 
 dist_has_both_binaries_and_their_sums() {
     need_aarch64 aarch64
+    need_gpu_kernels
     make -s -j"$jobs" dist CC="$CC" BUILD="$BUILD"
     cd "$BUILD/dist"
     expect_equal "$(sha256sum -c SHA256SUMS | grep -c ': OK')" 2
-    expect_equal "$(qemu-aarch64 engine-aarch64 --version)" "$(./engine-x86_64 --version)"
+    expect_equal "$(qemu-aarch64 engine-aarch64 --version)" "$(./engine-x86_64 --version | sed -n 1p)
+no GPU kernels: only the x86-64 engine has them"
+    expect_contains "$(./engine-x86_64 --version)" "GPU kernels for NVIDIA sm_90: k_"
+    expect_contains "$(cat TOOLCHAIN)" "ptxas: Cuda compilation tools"
     expect_contains "$(cat TOOLCHAIN)" "$($CC --version | head -n 1)"
 }
 
