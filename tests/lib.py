@@ -24,6 +24,7 @@ if "TOOLS" not in os.environ:
 ENGINE = Path(os.environ["ENGINE"])
 HOSTED_ENGINE = Path(os.environ["HOSTED_ENGINE"])
 OTHER_ENGINE = Path(os.environ["OTHER_ENGINE"])
+SIMULATED_ENGINE = Path(os.environ["SIMULATED_ENGINE"])
 TOOLS = Path(os.environ["TOOLS"])
 MODELS = Path(os.environ["MODELS"])
 DATA = Path(os.environ["DATA"])
@@ -85,6 +86,18 @@ def need_module(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError:
         skip(f"the Python module {name} is not installed")
+
+
+def need_simulator() -> Path:
+    """The engine with a simulated GPU, if it has GPU kernels to run."""
+    if not SIMULATED_ENGINE.with_name("kernels").stat().st_size:
+        skip("this build has no GPU code: it needs Clang and ptxas")
+    return SIMULATED_ENGINE
+
+
+def simulator_report(path: Path) -> dict[str, int]:
+    """The counts that ENGINE_SIMULATOR=report=PATH asked for."""
+    return {name: int(count) for name, count in map(str.split, path.read_text().splitlines())}
 
 
 def need_model(name: str) -> Path:

@@ -65,9 +65,17 @@ need_aarch64() {
 }
 
 # The build found Clang and ptxas.
-need_gpu_kernels() {
-    "$ENGINE" --version | grep -q "^GPU kernels" || skip "$("$ENGINE" --version | sed 1d)"
+need_gpu_kernels() { need_gpu_kernels_in "$ENGINE"; }
+need_gpu_kernels_in() { "$1" --version | grep -q "^GPU kernels" || skip "$("$1" --version | sed 1d)"; }
+
+# $SIMULATED_ENGINE has GPU kernels to run.
+need_simulator() {
+    [ -x "$SIMULATED_ENGINE" ] || fail "no $SIMULATED_ENGINE; 'make simulated' builds it"
+    need_gpu_kernels_in "$SIMULATED_ENGINE"
 }
+
+# simulated NAME FILE: a count from the report that ENGINE_SIMULATOR=report=FILE asked for.
+simulated() { awk -v name="$1" '$1 == name { print $2 }' "$2"; }
 
 need_model() { [ -e "$MODELS/$1" ] || skip "no $MODELS/$1; 'make models' fetches it"; }
 need_data() { [ -e "$DATA/$1" ] || skip_unavailable "no $DATA/$1"; }

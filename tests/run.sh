@@ -20,10 +20,11 @@ DATA=$(absolute "${DATA:-../shared/data}")
 UNIT=$(absolute "${UNIT:-$BUILD/hosted/unit}")
 export BUILD ENGINE MODELS DATA
 export HOSTED_ENGINE="$BUILD/hosted/engine" OTHER_ENGINE="$BUILD/other/engine" TOOLS="$BUILD/tools"
+export SIMULATED_ENGINE="$BUILD/simulated/engine"
 export CC="${CC:-cc}" PYTHON="${PYTHON:-python3}"
 export PYTHONPATH="$PWD/tests${PYTHONPATH:+:$PYTHONPATH}" PYTHONDONTWRITEBYTECODE=1
 # The caller's settings must not reach the engine, nor a make that a test starts.
-unset ENGINE_MODEL MAKEFLAGS MAKELEVEL MFLAGS
+unset ENGINE_MODEL ENGINE_SIMULATOR MAKEFLAGS MAKELEVEL MFLAGS
 
 HANG_SECONDS=1200
 
