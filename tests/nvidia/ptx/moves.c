@@ -4,19 +4,17 @@
 
 /* Extends the bits of `field`, whose sign bit is `sign` or none, and keeps those of `kept`. */
 #define CONVERT(name, Out, In)                                                                     \
-    static void name(Out *restrict out, const In *in, uint64_t field, uint64_t sign,               \
+    static void name(Out out[restrict], const In *in, uint64_t field, uint64_t sign,               \
                      uint64_t kept)                                                                \
     {                                                                                              \
         for (size_t lane = 0; lane < LANES; lane++)                                                \
             out[lane] = ((((Out)in[lane] & (Out)field) ^ (Out)sign) - (Out)sign) & (Out)kept;      \
     }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 CONVERT(convert_32_32, uint32_t, uint32_t)
 CONVERT(convert_32_64, uint32_t, uint64_t)
 CONVERT(convert_64_32, uint64_t, uint32_t)
 CONVERT(convert_64_64, uint64_t, uint64_t)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* From `count` bits to `bits`. A register wider than the result has it extended by its own sign. */
 bool ptx_convert(Machine *m, const Instruction *i)
