@@ -71,9 +71,14 @@ static bool add_queue(Direction *direction, uint16_t number, Error *err)
     return true;
 }
 
+bool card_is_present(void)
+{
+    return virtio_count(VIRTIO_NETWORK);
+}
+
 bool card_open(Event *event, Mac *mac, Error *err)
 {
-    if (!virtio_count(VIRTIO_NETWORK))
+    if (!card_is_present())
         return fail(err,
                     "no network card: only virtio-net is supported, and this machine has none");
     card.device = virtio_open(VIRTIO_NETWORK, 0, FEATURE_MAC | FEATURE_STATUS, err);

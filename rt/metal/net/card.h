@@ -7,6 +7,7 @@
 
 enum { CARD_MAX_FRAMES = 128 }; /* each way */
 
+bool card_is_present(void);
 /* From now on *event is signalled when a frame has arrived or left. */
 MUST_USE bool card_open(Event *event, Mac *mac, Error *err);
 bool card_has_link(void);

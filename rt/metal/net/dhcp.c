@@ -123,12 +123,13 @@ bool dhcp_transmit(Dhcp *dhcp, uint64_t now, DhcpQuestion *question, Ipv4 *to)
         enter(dhcp, DHCP_SELECTING, now);
 
     bool answers_offer = dhcp->state == DHCP_REQUESTING;
-    if (!dhcp->tries && !answers_offer) {
-        dhcp->transaction = draw(dhcp);
+    if (!dhcp->tries && !answers_offer)
         dhcp->began_at = now;
-    }
-    if (!dhcp->tries)
+    /* Renewals are far apart, so each has a number of its own, which dates the answer. */
+    if (!dhcp->tries || dhcp->state == DHCP_RENEWING) {
+        dhcp->transaction = answers_offer ? dhcp->transaction : draw(dhcp);
         dhcp->asked_at = now;
+    }
     *question = (DhcpQuestion){
         .kind = dhcp->state == DHCP_SELECTING ? DHCP_DISCOVER : DHCP_REQUEST,
         .transaction = dhcp->transaction,

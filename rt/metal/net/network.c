@@ -29,6 +29,11 @@ bool network_check_settings(Error *err)
     return network_read_plan(&plan, err);
 }
 
+size_t network_memory(uint64_t memory)
+{
+    return card_is_present() ? stack_memory(network_plan_sizes(memory)) : 0;
+}
+
 /* ---- Running ---- */
 
 static void report_address(const Ipv4Config *config)

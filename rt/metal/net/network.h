@@ -10,6 +10,8 @@
 
 /* So that a bad setting is refused even by a command that never listens. */
 MUST_USE bool network_check_settings(Error *err);
+/* What a server would take of so much memory, which a model must leave it; 0 with no card. */
+size_t network_memory(uint64_t memory);
 /* Before the machine stops: delivers what a program that no longer listens has written, as an
  * operating system would after its exit. Waits two seconds at most. */
 void network_finish(void);
