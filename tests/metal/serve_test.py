@@ -69,7 +69,9 @@ with serve_on_metal(f"{LOOPBACK} hostname=vault", cpus=2, extra=dump) as guest:
     @lib.test
     def metal_checks_the_host_behind_a_forwarded_port():
         assert guest.get("/v1/models").status == 200
-        assert "loopback only" in guest.get("/v1/models", "Host: evil.example").error(403)["message"]
+        assert (
+            "loopback only" in guest.get("/v1/models", "Host: evil.example").error(403)["message"]
+        )
 
     @lib.test
     def metal_moves_long_bodies():
@@ -98,7 +100,9 @@ def metal_frames_are_sound_to_tcpdump():
     assert text.count("[udp sum ok]") == text.count("proto UDP") >= 2
     for part in ("Discover", "Requested-IP (50), length 4: 10.0.2.15", '"vault"', "[mss 1460]"):
         assert part in text
-    assert f"10.0.2.2.{idle.getsockname()[1]}: Flags [F.]" in text, "no FIN before the machine ended"
+    assert f"10.0.2.2.{idle.getsockname()[1]}: Flags [F.]" in text, (
+        "no FIN before the machine ended"
+    )
 
 
 @lib.test

@@ -8,7 +8,8 @@ net=rt/metal/net
 compile_shared tests/$net/*.c || exit 1
 mkdir "$TEMP/sound"
 sound=$TEMP/sound
-for source in "$net"/*.c rt/ipv4_text.c rt/sha256.c rt/x86/cpu.c rt/x86/sha256.c; do
+for source in "$net"/*.c rt/ipv4_text.c rt/sha256.c rt/x86/cpu.c rt/x86/sha256.c \
+    rt/linux/x86/tiles.c; do
     case $source in */card.c | */network.c | */socket.c) continue ;; esac
     build -msse4.1 -msha -c "$source" -o "$sound/$(echo "$source" | tr / _).o" || exit 1
 done
