@@ -8,7 +8,7 @@ SIMULATOR_SOURCES := $(filter-out %_test.c tests/nvidia/driver/rig.c tests/nvidi
 
 $(SIMULATED)/engine: $(filter-out %/rt/linux/device.o,$(OBJECTS)) linker.ld $(BUILD)/sources \
                      $(SIMULATOR_SOURCES:%.c=$(BUILD)/obj/%.o)
-	$(link_product)
+	$(link_product) -Wl,--undefined=os_device_open
 
 # Each cubin and its PTX, after a line with its length. It is empty without the GPU tools.
 $(SIMULATED)/kernels: $(if $(GPU_HEADER),$(foreach stem,$(GPU_STEMS),$(stem).cubin $(stem).ptx)) \
