@@ -19,7 +19,7 @@ DeviceResult os_device_open(const char *path, OsFile *device, Error *err)
     *device = (OsFile){ .handle = handle < 0 ? -1 : (int)handle, .path = path };
     if (handle >= 0)
         return DEVICE_OPENED;
-    linux_error_set(err, "open", path, handle == -ENODEV ? -ENXIO : handle);
+    linux_error_set(err, "open", path, handle);
     if (handle == -ENOENT || handle == -ENXIO || handle == -ENODEV)
         return DEVICE_ABSENT;
     return handle == -EACCES || handle == -LINUX_EPERM ? DEVICE_FORBIDDEN : DEVICE_FAILED;
