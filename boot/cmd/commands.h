@@ -16,6 +16,7 @@
     X(plan) \
     X(perplexity) \
     X(bench) \
+    X(gpu_check) \
     X(convert) \
     X(quantize) \
     X(pack) \

@@ -6,6 +6,10 @@
 
 #include "rt/base.h"
 
+/* An initializer need not zero padding, and a branch may have a field there, so gaps are named. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+
 typedef uint32_t RmHandle;
 
 typedef struct {
@@ -35,19 +39,19 @@ typedef struct { /* nv_ioctl_rm_api_version_t */
 } RmVersion;
 
 typedef struct { /* nv_ioctl_card_info_t */
-    uint8_t valid;
+    uint8_t valid, gap[3];
     uint32_t pci[3], id;
-    uint16_t interrupt;
+    uint16_t interrupt, gap2;
     uint64_t ranges[4];
     uint32_t minor;
-    uint8_t name[10];
+    uint8_t name[12];
 } RmCard;
 
 typedef struct { /* NVOS64_PARAMETERS */
     RmHandle client, parent, object;
     uint32_t class;
     void *parameters, *rights;
-    uint32_t size, flags, status;
+    uint32_t size, flags, status, gap;
 } RmAlloc;
 
 typedef struct { /* NVOS54_PARAMETERS */
@@ -58,10 +62,10 @@ typedef struct { /* NVOS54_PARAMETERS */
 } RmControl;
 
 typedef struct { /* nv_ioctl_nvos33_parameters_with_fd */
-    RmHandle client, device, memory;
+    RmHandle client, device, memory, gap;
     uint64_t offset, length, cookie;
     uint32_t status, flags;
-    int32_t file;
+    int32_t file, gap2;
 } RmMap;
 
 typedef struct { /* NVOS00_PARAMETERS */
@@ -99,7 +103,7 @@ enum { SPACE_EXTERNALLY_OWNED = 0x8, SPACE_FAULTS = 0x40 };
 typedef struct { /* NV_VASPACE_ALLOCATION_PARAMETERS */
     uint32_t index, flags;
     uint64_t size, internal[2];
-    uint32_t big_page;
+    uint32_t big_page, gap;
     uint64_t base;
 } RmAddressSpace;
 
@@ -112,7 +116,7 @@ enum { MEMORY_NOT_GPU_CACHED = 2 << 2 };
 
 typedef struct { /* NV_MEMORY_ALLOCATION_PARAMS */
     uint32_t owner, type, flags, surface[3];
-    uint32_t attributes, gpu_attributes, format[3];
+    uint32_t attributes, gpu_attributes, format[3], gap;
     uint64_t range[2], size, alignment;
 } RmMemory;
 
@@ -137,7 +141,7 @@ typedef struct { /* NV_CHANNEL_ALLOC_PARAMS */
     RmHandle context_share, address_space;
     RmHandle control_memory[8];
     uint64_t control_offset[8];
-    uint32_t engine;
+    uint32_t engine, id;
 } RmChannel;
 
 enum { COPY_BY_INDEX = 0, COPY_BY_ENGINE = 1 };
@@ -172,7 +176,7 @@ typedef struct { /* NV0000_CTRL_GPU_GET_ID_INFO_V2_PARAMS */
 } RmCardId;
 
 typedef struct { /* NV0080_CTRL_GPU_GET_CLASSLIST_PARAMS */
-    uint32_t count;
+    uint32_t count, gap;
     uint32_t *classes;
 } RmClasses;
 
@@ -196,7 +200,7 @@ typedef struct {
 } RmInfo;
 
 typedef struct { /* NV2080_CTRL_GR_GET_INFO_PARAMS */
-    uint32_t count;
+    uint32_t count, gap;
     RmInfo *list;
     uint64_t route[2];
 } RmGraphicsInfo;
@@ -234,7 +238,7 @@ enum { UVM_WITHOUT_HMM = 1, UVM_NOTHING_TO_DO = 0x10006 };
 
 typedef struct {
     uint64_t flags;
-    uint32_t status;
+    uint32_t status, gap;
 } UvmInitialize;
 
 typedef struct {
@@ -270,18 +274,19 @@ typedef struct {
 typedef struct {
     GpuUuid uuid;
     UvmObject channel;
+    uint32_t gap;
     uint64_t base, length;
-    uint32_t status;
+    uint32_t status, gap2;
 } UvmRegisterChannel;
 
 typedef struct {
     uint64_t base, length;
-    uint32_t status;
+    uint32_t status, gap;
 } UvmRange;
 
 typedef struct { /* UVM_FREE_PARAMS in later branches */
     uint64_t base;
-    uint32_t status;
+    uint32_t status, gap;
 } UvmRangeStart;
 
 enum { UVM_READ_WRITE_ATOMIC = 1, UVM_MAX_GPUS = 256 };
@@ -301,5 +306,7 @@ typedef struct {
     UvmObject memory;
     uint32_t status;
 } UvmMapTail;
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -117,12 +117,12 @@ bool rm_allocate(Driver *driver, RmHandle parent, uint32_t class, Str parameters
     return true;
 }
 
-void rm_free(const Driver *driver, RmHandle parent, RmHandle object)
+bool rm_free(const Driver *driver, RmHandle parent, RmHandle object, Error *err)
 {
+    const char *purpose = "free an object";
     RmFree request = { .client = driver->client, .parent = parent, .object = object };
-    Error ignored; /* what stays is freed with the files */
-    (void)!rm_ask(driver, driver->control, RM_FREE, &request, sizeof request, "free an object",
-                  &ignored);
+    return rm_ask(driver, driver->control, RM_FREE, &request, sizeof request, purpose, err) &&
+           check_status(request.status, purpose, err);
 }
 
 bool rm_control(const Driver *driver, RmHandle object, uint32_t command, void *parameters,
@@ -172,8 +172,9 @@ UvmObject uvm_object(const Driver *driver, RmHandle object)
     return (UvmObject){ driver->control.handle, driver->client, object };
 }
 
-static bool fill_range(const Driver *driver, RmHandle memory, UvmMapHead head, Error *err)
+bool uvm_map(const Driver *driver, RmHandle memory, uint64_t address, uint64_t size, Error *err)
 {
+    UvmMapHead head = { .base = address, .length = size };
     UvmMapping mapping = { .uuid = driver->uuid, .access = UVM_READ_WRITE_ATOMIC };
     UvmMapTail tail = { .mapping_count = 1, .memory = uvm_object(driver, memory) };
     _Alignas(UvmMapHead)
@@ -187,23 +188,17 @@ static bool fill_range(const Driver *driver, RmHandle memory, UvmMapHead head, E
                    err);
 }
 
-bool uvm_map(const Driver *driver, RmHandle memory, uint64_t address, uint64_t size, Error *err)
+bool uvm_reserve(const Driver *driver, uint64_t address, uint64_t size, Error *err)
 {
     UvmRange range = { .base = address, .length = size };
-    if (!UVM_ASK(driver, UVM_CREATE_EXTERNAL_RANGE, range, "reserve GPU addresses", err))
-        return false;
-    if (fill_range(driver, memory, (UvmMapHead){ .base = address, .length = size }, err))
-        return true;
-    uvm_unmap(driver, address, size);
-    return false;
+    return UVM_ASK(driver, UVM_CREATE_EXTERNAL_RANGE, range, "reserve GPU addresses", err);
 }
 
-void uvm_unmap(const Driver *driver, uint64_t address, uint64_t size)
+bool uvm_release(const Driver *driver, uint64_t address, uint64_t size, Error *err)
 {
     UvmRange range = { .base = address, .length = size };
     UvmRangeStart start = { .base = address };
     const char *purpose = "release GPU addresses";
-    Error ignored; /* what stays is freed with the files */
-    (void)!(driver->branch->frees_by_length ? UVM_ASK(driver, UVM_FREE, range, purpose, &ignored)
-                                            : UVM_ASK(driver, UVM_FREE, start, purpose, &ignored));
+    return driver->branch->frees_by_length ? UVM_ASK(driver, UVM_FREE, range, purpose, err)
+                                           : UVM_ASK(driver, UVM_FREE, start, purpose, err);
 }

@@ -38,7 +38,7 @@ MUST_USE bool rm_ask(const Driver *driver, OsFile file, uint32_t escape, void *a
 MUST_USE bool rm_allocate(Driver *driver, RmHandle parent, uint32_t class, Str parameters,
                           RmHandle *object, const char *purpose, Error *err);
 /* Frees its descendants too. */
-void rm_free(const Driver *driver, RmHandle parent, RmHandle object);
+bool rm_free(const Driver *driver, RmHandle parent, RmHandle object, Error *err);
 MUST_USE bool rm_control(const Driver *driver, RmHandle object, uint32_t command, void *parameters,
                          size_t size, const char *purpose, Error *err);
 /* For the CPU, at a reserved address. Opens a file, as each can serve only one mapping. */
@@ -53,9 +53,11 @@ MUST_USE bool uvm_ask(const Driver *driver, OsFile file, uint32_t request, void 
             purpose, err)
 
 UvmObject uvm_object(const Driver *driver, RmHandle object);
-/* For the GPU. */
+MUST_USE bool uvm_reserve(const Driver *driver, uint64_t address, uint64_t size, Error *err);
+/* For the GPU, over the whole of a reserved range. */
 MUST_USE bool uvm_map(const Driver *driver, RmHandle memory, uint64_t address, uint64_t size,
                       Error *err);
-void uvm_unmap(const Driver *driver, uint64_t address, uint64_t size);
+/* Ends a reservation and its mapping. */
+bool uvm_release(const Driver *driver, uint64_t address, uint64_t size, Error *err);
 
 #endif

@@ -54,7 +54,8 @@ typedef struct {
 uint64_t gpu_available(Gpu *gpu);
 /* Its contents are arbitrary. */
 MUST_USE bool gpu_allocate(Gpu *gpu, uint64_t bytes, GpuMemory *out, Error *err);
-/* Nothing queued may use it. Zeroes *memory, and is harmless on a zeroed one. */
+/* Nothing queued may use it. Zeroes *memory, and is harmless on a zeroed one. If the driver
+ * refuses, the GPU has failed. */
 void gpu_free(Gpu *gpu, GpuMemory *memory);
 
 /* Host memory that both sides reach. It is all the caller's, but for gpu_upload and gpu_download.

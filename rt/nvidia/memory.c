@@ -24,21 +24,28 @@ static bool take_range(Gpu *gpu, uint64_t bytes, AddressRange **out, Error *err)
     return true;
 }
 
+/* After a refusal the driver's books and ours would differ, so nothing more may be allocated. */
 static void release_range(Gpu *gpu, AddressRange *range)
 {
-    if (range->is_mapped)
-        uvm_unmap(&gpu->driver, range->memory.address, range->memory.bytes);
-    if (range->memory.handle)
-        rm_free(&gpu->driver, gpu->driver.device, range->memory.handle);
+    const Driver *driver = &gpu->driver;
+    const GpuMemory *memory = &range->memory;
+    Error err;
+    if (range->is_reserved && !uvm_release(driver, memory->address, memory->bytes, &err)) {
+        gpu_give_up(gpu, &err);
+        return; /* gpu_close tries again */
+    }
+    if (memory->handle && !rm_free(driver, driver->device, memory->handle, &err))
+        gpu_give_up(gpu, &err);
     size_t after = --gpu->range_count - (size_t)(range - gpu->ranges);
     memmove(range, range + 1, after * sizeof *range);
 }
 
 void memory_unmap_all(Gpu *gpu)
 {
-    for (size_t i = 0; i < gpu->range_count; i++)
-        if (gpu->ranges[i].is_mapped)
-            uvm_unmap(&gpu->driver, gpu->ranges[i].memory.address, gpu->ranges[i].memory.bytes);
+    Error ignored; /* what stays is freed with the files */
+    for (const AddressRange *range = gpu->ranges; range < gpu->ranges + gpu->range_count; range++)
+        if (range->is_reserved)
+            uvm_release(&gpu->driver, range->memory.address, range->memory.bytes, &ignored);
     gpu->range_count = 0;
 }
 
@@ -117,6 +124,14 @@ static RmMemory describe(const Gpu *gpu, MappedKind kind, uint64_t bytes)
     return memory;
 }
 
+static bool map_for_gpu(const Driver *driver, AddressRange *range, Error *err)
+{
+    const GpuMemory *memory = &range->memory;
+    range->is_reserved = uvm_reserve(driver, memory->address, memory->bytes, err);
+    return range->is_reserved &&
+           uvm_map(driver, memory->handle, memory->address, memory->bytes, err);
+}
+
 /* Maps it for the CPU too unless cpu_bytes is NULL. */
 static bool allocate(Gpu *gpu, MappedKind kind, uint64_t bytes, GpuMemory *out, void **cpu_bytes,
                      Error *err)
@@ -136,12 +151,10 @@ static bool allocate(Gpu *gpu, MappedKind kind, uint64_t bytes, GpuMemory *out, 
                      is_video ? "allocate video memory" : "pin host memory", err) ||
         (cpu_bytes &&
          !rm_map(driver, memory->handle, !is_video, memory->address, bytes, cpu_bytes, err)) ||
-        (kind != MAPPED_NOTIFIER &&
-         !uvm_map(driver, memory->handle, memory->address, bytes, err))) {
+        (kind != MAPPED_NOTIFIER && !map_for_gpu(driver, range, err))) {
         release_range(gpu, range);
         return false;
     }
-    range->is_mapped = kind != MAPPED_NOTIFIER;
     gpu->video_bytes += is_video ? bytes : 0;
     *out = *memory;
     return true;

@@ -236,8 +236,9 @@ void gpu_close(Gpu *gpu)
         unregister(driver, UVM_UNREGISTER_GPU, "unregister the card");
     if (gpu->has_addresses)
         os_device_unreserve(BUFFERS_START, BUFFERS_BYTES);
+    Error ignored;
     if (driver->client)
-        rm_free(driver, driver->client, driver->client);
+        rm_free(driver, driver->client, driver->client, &ignored);
     driver_close_files(driver);
     os_release(gpu, sizeof *gpu);
 }

@@ -21,7 +21,7 @@ enum { MAX_RANGES = 4096 };
 /* Addresses in use. */
 typedef struct {
     GpuMemory memory;
-    bool is_mapped; /* for the GPU */
+    bool is_reserved; /* with UVM */
 } AddressRange;
 
 /* Memory that the CPU reaches too. */
