@@ -27,6 +27,15 @@ typedef struct {
     const int8_t *balance;                /* per pair, a left shift within +-MAX_BALANCE; or NULL */
 } HeadTransform;
 
+/* A KV head's key bias, in the order of a HeadTransform. See kernels/scalar/anchor.h. */
+typedef struct {
+    int32_t step;
+    int16_t codes[];
+} Anchor;
+
+/* How the cache holds a code. kernels/small_tile.h has the tiles of the smaller two. */
+typedef enum { KV_I16, KV_I8, KV_I4 } KvType;
+
 /* Codes past a head's size are zero. */
 static inline size_t padded_head_size(size_t size)
 {
@@ -42,9 +51,17 @@ typedef struct {
     int16_t codes[];
 } KvTile;
 
-static inline size_t kv_tile_bytes(size_t head_size)
+/* Of a tile's keys, or of its values. */
+static inline size_t kv_code_bytes(size_t padded_size, KvType type)
 {
-    return sizeof(KvTile) + 2 * padded_head_size(head_size) * TILE_KEYS * sizeof(int16_t);
+    return padded_size * TILE_KEYS * sizeof(int16_t) >> type;
+}
+
+static inline size_t kv_tile_bytes(size_t head_size, KvType type)
+{
+    size_t padded = padded_head_size(head_size);
+    size_t scales = type == KV_I16 ? 0 : padded / BLOCK_COLUMNS * TILE_KEYS;
+    return sizeof(KvTile) + 2 * (scales + kv_code_bytes(padded, type));
 }
 
 static inline size_t key_index(size_t slot, size_t channel)
@@ -65,6 +82,9 @@ typedef struct {
     uint32_t passed;  /* the first so many have left its window: under 64 and `visible` */
     /* The score, in base 2 and within +-2^46, of one more key, whose value is zero; or NULL. */
     const int64_t *sink_q19;
+    /* If the keys lack their anchor: head_size moments, in units of 2^(step + anchor_step). */
+    const int32_t *moments;
+    int32_t anchor_step;
 } Query;
 
 /* Queries that share one sequence and one KV head, and so share each load of it. */
@@ -76,11 +96,25 @@ typedef struct {
     /* Scratch, aligned to 64: for each query, room for whole tiles of scores. */
     int32_t *scores;
     size_t score_stride;
+    KvType type;
+    /* A window skips some pages after the first `kept`. Queries count positions without
+     * those, and see the kept keys as if they lay that much later. */
+    size_t kept, skipped;
+    /* For each page, a key's cosines and then sines at its first position. Only anchors, and
+     * kept pages before skipped ones, need them. */
+    const int32_t *tile_turns;
 } Attention;
 
 static inline const KvTile *attention_tile(const Attention *attention, size_t tile)
 {
-    return (const KvTile *)(const void *)(attention->pages[tile] + attention->tile_offset);
+    size_t page = tile < attention->kept ? tile : tile + attention->skipped;
+    return (const KvTile *)(const void *)(attention->pages[page] + attention->tile_offset);
+}
+
+/* Of the place where the queries see the tile. */
+static inline const int32_t *attention_turns(const Attention *attention, size_t tile)
+{
+    return attention->tile_turns + (tile + attention->skipped) * attention->head_size;
 }
 
 #endif

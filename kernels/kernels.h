@@ -59,7 +59,7 @@ typedef struct {
     /* Rotates a query or a key, and writes its padded codes. Returns their step. */
     int (*encode_head)(const HeadTransform *transform, const Value *x, int16_t *codes);
     /* Writes an encoded key, and encodes and writes its value, at one position of a tile. */
-    void (*store_head)(KvTile *tile, size_t slot, size_t head_size, const int16_t *key,
+    void (*store_head)(KvTile *tile, size_t slot, size_t head_size, KvType type, const int16_t *key,
                        int key_step, const Value *value);
     void (*attend)(const Attention *attention);
 

@@ -59,20 +59,32 @@ static int encode_random_head(Probe *p, int16_t *codes)
     return p->kernels->encode_head(&transform, probe_values(p, HEAD_SIZE), codes);
 }
 
+static int32_t *random_words(Probe *p, size_t count, int32_t divisor)
+{
+    int32_t *words = probe_take(p, count, sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        words[i] = probe_random(p) / divisor;
+    return words;
+}
+
+/* The variant is the cache's type. The page in the middle is skipped. */
 static Str probe_attention(Probe *p, size_t variant)
 {
-    (void)variant;
     static const int64_t sinks_q19[QUERY_COUNTS / 2] = { 1234567, 7654321, 23456789 };
-    uint8_t *pages[] = { probe_take(p, kv_tile_bytes(HEAD_SIZE), 1),
-                         probe_take(p, kv_tile_bytes(HEAD_SIZE), 1) };
-    Attention attention = { .pages = pages, .head_size = HEAD_SIZE };
+    KvType type = (KvType)variant;
+    uint8_t *pages[] = { probe_take(p, kv_tile_bytes(HEAD_SIZE, type), 1), NULL,
+                         probe_take(p, kv_tile_bytes(HEAD_SIZE, type), 1) };
+    Attention attention = {
+        .pages = pages, .head_size = HEAD_SIZE, .type = type, .kept = 1, .skipped = 1
+    };
+    attention.tile_turns = random_words(p, COUNT_OF(pages) * HEAD_SIZE, 4);
     attention.score_stride = COUNT_OF(pages) * TILE_KEYS;
     attention.scores = probe_take(p, QUERY_COUNTS * attention.score_stride, sizeof(int32_t));
     for (size_t i = 0; i < KEYS; i++) {
         int16_t key[MAX_HEAD_SIZE];
         int step = encode_random_head(p, key);
-        p->kernels->store_head((KvTile *)(void *)pages[i / TILE_KEYS], i % TILE_KEYS, HEAD_SIZE,
-                               key, step, probe_values(p, HEAD_SIZE));
+        p->kernels->store_head((KvTile *)(void *)pages[i / TILE_KEYS * 2], i % TILE_KEYS, HEAD_SIZE,
+                               type, key, step, probe_values(p, HEAD_SIZE));
     }
     size_t values = (size_t)QUERY_COUNTS * (QUERY_COUNTS + 1) / 2 * HEAD_SIZE;
     Value *out = probe_take(p, values, sizeof *out), *next = out;
@@ -85,7 +97,9 @@ static Str probe_attention(Probe *p, size_t variant)
                                             (uint32_t)(KEYS - i),
                                             next,
                                             (uint32_t)(i % 3 * 21),
-                                            i % 2 ? &sinks_q19[i / 2] : NULL };
+                                            i % 2 ? &sinks_q19[i / 2] : NULL,
+                                            i % 3 == 1 ? random_words(p, HEAD_SIZE, 64) : NULL,
+                                            step + (int32_t)i - 2 };
         }
         p->kernels->attend(&attention);
     }
@@ -116,7 +130,7 @@ static const struct {
 } probes[] = {
     { "norms and activations", probe_rows, ACTIVATION_COUNT },
     { "products", probe_product, LAYOUT_COUNT },
-    { "attention", probe_attention, 1 },
+    { "attention", probe_attention, KV_I4 + 1 },
     { "the delta rule", probe_delta, 1 },
 };
 

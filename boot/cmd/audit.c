@@ -98,20 +98,21 @@ static bool prepare(Audit *audit, const Args *args, Arena *mem, Error *err)
     const Kernels *kernels;
     if (!kernels_select(args_text(args, &flag_kernels), &kernels, err))
         return false;
-    audit->options = (InstanceOptions){ .threads = model_flags_threads(args),
-                                        .kernels = kernels->name,
-                                        .modes = mode_flags_read(args) };
+    audit->options =
+        (InstanceOptions){ .threads = model_flags_threads(args), .kernels = kernels->name };
     audit->number =
         args_given(args, &suite_number) ? (size_t)args_integer(args, &suite_number) : LATEST_SUITE;
     audit->suite = suite_numbered(audit->number);
     const char *path = args_text(args, &model);
     if (!memory_flags_read(args, &audit->options.memory, &audit->options.expert_cache, err) ||
+        !mode_flags_read(args, &audit->options.modes, err) ||
         !adapter_flags_read(args, mem, &audit->adapters, err))
         return false;
     if (audit->adapters.count && !path)
         return fail(err, "an adapter needs its model: give -m");
-    if (args_given(args, &flag_rope_scaling) && !path)
-        return fail(err, "--rope-scaling needs a model: give -m");
+    for (size_t mode = 0; mode < MODE_COUNT; mode++)
+        if (args_given(args, &mode_flags[mode]) && !path)
+            return fail(err, "%s needs a model: give -m", mode_flags[mode].names);
     Str expected = args_given(args, &expect) || path ? str_trim(args_str(args, &expect))
                                                      : str_from_c(audit->suite->fingerprint);
     uint8_t hash[SHA256_BYTES];
@@ -127,6 +128,13 @@ static bool prepare(Audit *audit, const Args *args, Arena *mem, Error *err)
     for (const char *const *name = audit->suite->adapted_models; name && *name; name++)
         if (!add_subject(audit, *name, GENERATED_WITH_ADAPTERS, mem, err))
             return false;
+    for (const SuiteModes *row = audit->suite->models_in_modes; row && row->model; row++) {
+        audit->options.modes = row->modes;
+        if (!add_subject(audit, row->model, GENERATED, mem, err))
+            return false;
+        audit->subjects[audit->subject_count - 1].name = row->name;
+    }
+    audit->options.modes = (ModelModes){ 0 };
     for (const char *const *name = audit->suite->generated_encoders; name && *name; name++)
         if (!add_subject(audit, *name, GENERATED, mem, err))
             return false;

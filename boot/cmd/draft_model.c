@@ -29,18 +29,21 @@ static bool check_vocabulary(const Gguf *main_file, const Gguf *draft_file, Erro
 static InstanceOptions draft_options(const Gguf *file, InstanceOptions options,
                                      const InstanceInfo *main_info)
 {
-    bool long_rope = options.modes.long_rope;
+    ModelModes modes = options.modes;
     options.context = main_info->context;
     options.cache_tokens = main_info->cache_tokens;
     options.never_stream = true; /* it is of use only if it is quick */
     options.expert_cache = 0;
     options.adapters = NULL;
-    options.modes = (ModelModes){ 0 };
+    options.modes = (ModelModes){ .kv_type = modes.kv_type,
+                                  .rolling_window = modes.rolling_window,
+                                  .sink_tokens = modes.sink_tokens };
     options.memory = MAX(options.memory - instance_bytes(main_info), UINT64_C(1));
     /* Its factors change only guesses, so the long ones serve wherever the short ones cannot. */
-    options.modes.long_rope =
-        gguf_find_tensor(file, LONG_FACTORS) &&
-        (long_rope || !instance_plan(file, &options, &(InstanceInfo){ 0 }, &(Error){ 0 }));
+    if (gguf_find_tensor(file, LONG_FACTORS) &&
+        (modes.rope_scaling == ROPE_LONG ||
+         !instance_plan(file, &options, &(InstanceInfo){ 0 }, &(Error){ 0 })))
+        options.modes.rope_scaling = ROPE_LONG;
     return options;
 }
 

@@ -148,13 +148,12 @@ bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
         .batch = (size_t)args_integer(args, &flag_batch),
         .kernels = args_text(args, &flag_kernels),
         .split_rule = args_str(args, &flag_split_rule),
-        .modes = mode_flags_read(args),
     };
     if (args_given(args, &flag_split_rule) && !out->split_rule.len)
         return fail(err, "--split-rule needs the name of a rule");
     /* Checked here so that the refusal is not taken for a fault of the file. */
     const Kernels *kernels;
-    return kernels_select(out->kernels, &kernels, err) &&
+    return kernels_select(out->kernels, &kernels, err) && mode_flags_read(args, &out->modes, err) &&
            memory_flags_read(args, &out->memory, &out->expert_cache, err) &&
            adapter_flags_read(args, mem, &out->adapters, err) &&
            model_flags_path(args, mem, &out->path, err);

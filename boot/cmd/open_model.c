@@ -164,10 +164,17 @@ bool open_model(const Args *args, const ModelFlags *flags, Arena *mem, TextModel
         print_err("adapter %s: scale %s, sha256 %s\n", adapter->path,
                   adapter_scale_text(adapter->scale_q28).text, hex);
     }
-    if (info->context > info->trained_context)
-        print_err("warning: the context of %zu tokens is more than the %zu that the model was "
+    bool rolls = info->rolling_window && info->rolling_window < info->context;
+    size_t seen = rolls ? info->rolling_window : info->context;
+    if (rolls)
+        print_err(
+            "note: the model sees at most %zu tokens, the first %u and the latest; it forgets "
+            "those between\n",
+            seen, flags->modes.sink_tokens);
+    if (seen > info->trained_context)
+        print_err("warning: the %s of %zu tokens is more than the %zu that the model was "
                   "trained for; past that its output gets worse\n",
-                  info->context, info->trained_context);
+                  rolls ? "window" : "context", seen, info->trained_context);
     if (info->short_of_memory)
         print_err("warning: memory is short, so the context is only %zu tokens; -c fixes it\n",
                   info->context);

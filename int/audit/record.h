@@ -35,4 +35,7 @@ MUST_USE bool record_read_request(const Json *replay, Arena *mem, Request *out, 
 
 bool model_identities_equal(const ModelIdentity *a, const ModelIdentity *b);
 
+/* The members `arithmetic` and `model` of `replay`. */
+void record_put_identity(JsonWriter *w, const ModelIdentity *identity);
+
 #endif

@@ -126,10 +126,12 @@ static bool read_adapters(const Reader *r, Adapters *out)
 
 static bool read_modes(const Reader *r, ModelModes *out)
 {
-    const Json *rope = json_get(r->object, "rope_scaling");
-    out->long_rope = rope != NULL;
-    return !rope || str_equal_c(json_text(rope), LONG_ROPE_NAME) ||
-           must_be(r, "rope_scaling", LONG_ROPE_NAME);
+    for (size_t mode = 0; mode < MODE_COUNT; mode++) {
+        const Json *value = json_get(r->object, mode_name(mode));
+        if (value && !mode_set(out, mode, json_text(value), r->err))
+            return fail(r->err, "%s.%s %s", r->path, mode_name(mode), r->err->text);
+    }
+    return modes_check(out, r->err) || fail(r->err, "%s: %s", r->path, r->err->text);
 }
 
 bool record_read_identity(const Json *replay, Arena *mem, ModelIdentity *out, Error *err)

@@ -83,7 +83,15 @@ static void put_adapters(JsonWriter *w, const Adapters *adapters)
     json_end_array(w);
 }
 
-static void put_identity(JsonWriter *w, const ModelIdentity *identity)
+static void put_modes(JsonWriter *w, const ModelModes *modes)
+{
+    for (size_t mode = 0; mode < MODE_COUNT; mode++) {
+        DecimalText value = mode_text(modes, mode);
+        put_unless_empty(w, mode_name(mode), decimal_str(&value));
+    }
+}
+
+void record_put_identity(JsonWriter *w, const ModelIdentity *identity)
 {
     ChatDate date = chat_date_or_default(identity->date);
     char text[sizeof "YYYY-MM-DD"];
@@ -92,8 +100,7 @@ static void put_identity(JsonWriter *w, const ModelIdentity *identity)
     open_object(w, "model");
     put_sha256(w, "sha256", identity->sha256);
     put_adapters(w, &identity->adapters);
-    if (identity->modes.long_rope)
-        put_text(w, "rope_scaling", LONG_ROPE_NAME);
+    put_modes(w, &identity->modes);
     put_unless_empty(w, "split_rule", identity->split_rule);
     put_unless_empty(w, "template", identity->template);
     put_text(w, "date", text);
@@ -215,7 +222,7 @@ bool record_write(const Target *target, const Request *request, size_t index, Jo
 
     Buffer setup = buffer_make(&out->mem, label->max_bytes);
     JsonWriter w = { .out = &setup };
-    put_identity(&w, &target->model->identity);
+    record_put_identity(&w, &target->model->identity);
     put_count(&w, "context", request_context(target, request));
     open_object(&w, "request");
     put_prompt(&w, request);
@@ -244,7 +251,7 @@ bool record_fingerprint(const ModelIdentity *identity, Fingerprint *out, Error *
     Buffer text = buffer_make(&mem, IDENTITY_MAX);
     JsonWriter w = { .out = &text };
     json_begin_object(&w);
-    put_identity(&w, identity);
+    record_put_identity(&w, identity);
     json_end_object(&w);
     Json parsed;
     uint8_t hash[SHA256_BYTES];

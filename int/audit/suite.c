@@ -71,6 +71,19 @@ static const char *const suite_2_adapted[] = { "phi3", "granitemoe", NULL };
 static const char *const suite_2_encoders[] = { "bert", "bert-rank", "qwen3-embed", "qwen3-rank",
                                                 NULL };
 
+enum { F32_FOUR = 0x40800000, F32_EIGHT = 0x41000000 };
+
+/* The first four requests outgrow the window: two in their answer, and two in their prompt. */
+static const SuiteModes suite_2_modes[] = {
+    { "qwen2 in i8, rolling, with YaRN",
+      "qwen2",
+      { KV_I8, 128, 64, ROPE_YARN, .rope_orig_ctx = 128, .rope_scale = F32_FOUR } },
+    { "llama in i4, with Llama 3's scaling",
+      "llama",
+      { KV_I4, .rope_scaling = ROPE_LLAMA3, .rope_orig_ctx = 256, .rope_scale = F32_EIGHT } },
+    { 0 },
+};
+
 /* Over a tile long; short ones that share a pass; cut to the context; and outside ASCII. */
 static const char *const encoder_requests[SUITE_ENCODER_REQUESTS] = {
     "{\"inputs\":[\"" LONG_START "\"],\"unnormalized\":true}",
@@ -80,14 +93,14 @@ static const char *const encoder_requests[SUITE_ENCODER_REQUESTS] = {
     "{\"inputs\":[\"Gr\\u00fc\\u00dfe, \\u4e16\\u754c!\",\"\\ud558 \\u00c9\\u200b\"]}",
 };
 
-#define SUITE_2_FINGERPRINT "ecda38898d64f3c292081169a70fe61dc78d9854238e4f085d10cc809760e484"
+#define SUITE_2_FINGERPRINT "62bd1a4124cf495a52fe043b6ad4521d3650190a8b2aa9006175f7641cfb7e76"
 
 static const Suite suites[LATEST_SUITE] = {
     { 256, suite_1_requests, COUNT_OF(suite_1_requests),
       (const char *const[]){ "llama", "qwen2", "qwen3", "gpt2", NULL },
-      "5d924fbed7a5fe7f337c33e96c579551d08bbc0e5f71f5c4d9de2767a8688a6d", NULL, NULL },
+      "883969f6331111a4d427514ed1a4229a418acdb7f3582a47cd87ff6b393bfea2", NULL, NULL, NULL },
     { 256, suite_1_requests, COUNT_OF(suite_1_requests), suite_2_models, SUITE_2_FINGERPRINT,
-      suite_2_adapted, suite_2_encoders },
+      suite_2_adapted, suite_2_encoders, suite_2_modes },
 };
 
 const Suite *suite_numbered(size_t number)

@@ -4,8 +4,14 @@
 
 #include "gguf/pooling.h"
 #include "int/decode/request.h"
+#include "int/model/modes.h"
 
 enum { SUITE_MAX_REQUESTS = 8, LATEST_SUITE = 2 };
+
+typedef struct {
+    const char *name, *model;
+    ModelModes modes;
+} SuiteModes;
 
 typedef struct {
     size_t context; /* or less, if the model has less */
@@ -16,6 +22,7 @@ typedef struct {
     const char *fingerprint;               /* that those must give */
     const char *const *adapted_models;     /* run again with generated LoRA adapters; may be NULL */
     const char *const *generated_encoders; /* which come last; may be NULL */
+    const SuiteModes *models_in_modes;     /* before the encoders; ends with zeros, or is NULL */
 } Suite;
 
 /* number is from 1 to LATEST_SUITE. */

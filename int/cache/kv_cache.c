@@ -6,18 +6,21 @@
 enum { CACHE_BLOCKS = 7, LEAST_SNAPSHOTS = 4, PAGES_PER_SNAPSHOT = 32 };
 
 /* Room for every sequence's window and guesses, a batch beyond them, and a copy: none can fail to
- * get one. A window may begin inside a page, and so may a sequence's rows. */
+ * get one. A window may begin inside a page, and so may a sequence's rows. A rolling one has a
+ * spare, or a chat whose next turn rewrites the end of this one would start again from nothing. */
 static AnnexShape window_shape(KvShape shape)
 {
-    size_t each = kv_pages_for(shape.window + MAX_PENDING) + 2;
-    size_t count = MIN(shape.sequences * each + kv_pages_for(shape.batch) + 2, shape.pages);
+    size_t each = kv_pages_for(shape.window + MAX_PENDING) + 2 + shape.sink_pages;
+    size_t count =
+        MIN((shape.sequences + shape.rolls) * each + kv_pages_for(shape.batch) + 2, shape.pages);
     return (AnnexShape){ shape.window_bytes, shape.window_bytes ? count : 0, shape.pages,
                          shape.poison };
 }
 
 static AnnexShape snapshot_shape(KvShape shape)
 {
-    size_t count = MAX(shape.pages / PAGES_PER_SNAPSHOT, (size_t)LEAST_SNAPSHOTS);
+    size_t count = shape.rolls ? LEAST_SNAPSHOTS * shape.sequences
+                               : MAX(shape.pages / PAGES_PER_SNAPSHOT, (size_t)LEAST_SNAPSHOTS);
     return (AnnexShape){ shape.state_bytes, shape.state_bytes ? count : 0, shape.pages,
                          shape.poison };
 }
@@ -163,8 +166,9 @@ void kv_resume(KvCache *cache, KvSequence *sequence)
 {
     sequence->applied = sequence->settled = sequence->length;
     sequence->first_window = kv_first_window(cache, sequence->length);
-    for (size_t i = sequence->first_window; i < sequence->page_count; i++)
-        hold_window(cache, sequence, i);
+    for (size_t i = 0; i < sequence->page_count; i++)
+        if (kv_needs_window(cache, sequence->first_window, i))
+            hold_window(cache, sequence, i);
     if (cache->shape.state_bytes)
         snapshot_restore(cache, sequence);
 }
@@ -236,8 +240,10 @@ void kv_append(KvCache *cache, KvSequence *sequence, bool guess)
 void kv_passed(KvCache *cache, KvSequence *sequence)
 {
     sequence->applied = sequence->settled;
-    while (sequence->first_window < kv_first_window(cache, sequence->settled))
-        let_window_go(cache, sequence, sequence->first_window++);
+    for (; sequence->first_window < kv_first_window(cache, sequence->settled);
+         sequence->first_window++)
+        if (sequence->first_window >= cache->shape.sink_pages)
+            let_window_go(cache, sequence, sequence->first_window);
 }
 
 void kv_truncate(KvCache *cache, KvSequence *sequence, size_t length)

@@ -25,7 +25,7 @@ typedef struct KvSequence {
     size_t length;     /* positions */
     size_t page_count; /* those that the positions need, and any more that are reserved */
     size_t settled;    /* the positions from here on are guesses */
-    /* The annexes of the pages from first_window up to the last position's. */
+    /* The annexes of the sink pages, and of those from first_window up to the last position's. */
     uint8_t **window_pages;
     size_t first_window;
     /* The state is that after `applied` positions, which between passes are the settled ones. The
@@ -51,6 +51,8 @@ typedef struct {
     /* Each size is a multiple of 64, and 0 if the model has no such layers. */
     size_t window_bytes, state_bytes, journal_bytes;
     size_t window, batch; /* the positions that a query sees; the rows between two kv_passed */
+    bool rolls;           /* the window stands in for a whole context */
+    size_t sink_pages;    /* the first so many never leave it */
 } KvShape;
 
 typedef struct KvCache {
@@ -73,6 +75,12 @@ static inline size_t kv_pages_for(size_t positions)
 static inline size_t kv_most_pending(const KvCache *cache)
 {
     return cache->shape.state_bytes ? MAX_RECURRENT_PENDING : MAX_PENDING;
+}
+
+/* Whether a sequence whose window begins at the page `first_window` needs that page's annex. */
+static inline bool kv_needs_window(const KvCache *cache, size_t first_window, size_t index)
+{
+    return index >= first_window || index < cache->shape.sink_pages;
 }
 
 uint64_t kv_cache_bytes(KvShape shape);

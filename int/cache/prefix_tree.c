@@ -119,15 +119,18 @@ static Prefix walk(PrefixTree *tree, const int32_t *tokens, size_t most, KvSeque
 {
     KvCache *cache = tree->cache;
     Prefix prefix = { 0 };
-    size_t windows_from = 0; /* the pages from here on all have their annex */
+    size_t windows_from = 0; /* the pages from here on all have their annex, as must sinks */
     for (Match match = { root_of(tree), TILE_KEYS }; match.shared == TILE_KEYS;) {
         match = best_child(tree, match.node, tokens + prefix.kept, most - prefix.kept);
         if (!match.node)
             break;
         uint32_t page = page_of(tree, match.node);
         prefix.kept += match.shared;
-        if (cache->shape.window_bytes && !cache->windows.of_page[page])
-            windows_from = kv_pages_for(prefix.kept);
+        if (cache->shape.window_bytes && !cache->windows.of_page[page] &&
+            windows_from != SIZE_MAX) {
+            size_t pages = kv_pages_for(prefix.kept);
+            windows_from = pages <= cache->shape.sink_pages ? SIZE_MAX : pages;
+        }
         if (windows_from <= kv_first_window(cache, prefix.kept) &&
             (!cache->shape.state_bytes ||
              (match.shared == TILE_KEYS && cache->snapshots.of_page[page])))

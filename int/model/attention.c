@@ -1,6 +1,7 @@
 #include "int/model/attention.h"
 
 #include "int/cache/kv_cache.h"
+#include "kernels/scalar/anchor.h"
 
 /* One task stores a head for this many rows: neighbouring positions share cache lines. */
 enum { STORE_ROWS = 32 };
@@ -15,7 +16,7 @@ typedef struct {
 
 static size_t tile_offset(const AttentionJob *job, size_t kv_head)
 {
-    return job->layer->page_offset + kv_head * kv_tile_bytes(job->pass->model->spec.head_size);
+    return job->layer->page_offset + kv_head * spec_tile_bytes(&job->pass->model->spec);
 }
 
 static uint8_t *const *pages_of(const Layer *layer, const Row *row)
@@ -35,18 +36,16 @@ static size_t first_seen(const Layer *layer, const Row *row)
     return window && row->position >= window ? row->position + 1 - window : 0;
 }
 
-/* The head is normed in place first, if the model has head norms. */
-static int encode(const AttentionJob *job, const Norm *norm, const PairTurns *turns,
-                  const Value *offset, const int8_t *balance, Value *head, int16_t *codes)
+/* Norms the head in place, if the model has head norms, and says what else becomes of it. */
+static HeadTransform begin_head(const AttentionJob *job, const Norm *norm, const PairTurns *turns,
+                                const int8_t *balance, Value *head)
 {
-    const Pass *pass = job->pass;
-    const Model *model = pass->model;
-    if (model->spec.architecture->head_norms)
-        pass->kernels->norm(norm, head, head);
-    HeadTransform transform = {
-        model->spec.head_size, job->layer->rope->order, turns->cosine, turns->sine, offset, balance,
+    const ModelSpec *spec = &job->pass->model->spec;
+    if (spec->architecture->head_norms)
+        job->pass->kernels->norm(norm, head, head);
+    return (HeadTransform){
+        spec->head_size, job->layer->rope->order, turns->cosine, turns->sine, NULL, balance,
     };
-    return pass->kernels->encode_head(&transform, head, codes);
 }
 
 static size_t store_runs(const Pass *pass)
@@ -63,6 +62,8 @@ static void store_task(void *context, size_t task, size_t worker)
     size_t kv_head = task % layer->spec.kv_heads, first = task / layer->spec.kv_heads * STORE_ROWS;
     const HeadConditioning *conditioning = &layer->conditioning[kv_head];
     size_t size = pass->model->spec.head_size;
+    Value offset[MAX_HEAD_SIZE];
+    size_t offset_page = SIZE_MAX;
     for (size_t r = first; r < MIN(first + STORE_ROWS, pass->count); r++) {
         if (r + 1 < pass->count) {
             const Value *next =
@@ -72,11 +73,18 @@ static void store_task(void *context, size_t task, size_t worker)
         }
         const Row *row = &pass->rows[r];
         Value *key = row_values(pass->inner, r) + (layer->spec.heads + kv_head) * size;
+        size_t page = row->position / TILE_KEYS;
+        if (conditioning->anchor && page != offset_page)
+            anchor_offsets(conditioning->anchor, size, pass->tile_turns + page * size, offset);
+        offset_page = page;
+        HeadTransform transform = begin_head(job, &layer->key_norm, &turns_of(job, r)->key,
+                                             conditioning->key_balance, key);
+        transform.offset = conditioning->anchor ? offset : conditioning->key_offset;
         int16_t codes[MAX_HEAD_SIZE];
-        int step = encode(job, &layer->key_norm, &turns_of(job, r)->key, conditioning->key_offset,
-                          conditioning->key_balance, key, codes);
-        void *tile = pages_of(layer, row)[row->position / TILE_KEYS] + tile_offset(job, kv_head);
-        pass->kernels->store_head(tile, row->position % TILE_KEYS, size, codes, step,
+        int step = pass->kernels->encode_head(&transform, key, codes);
+        void *tile = pages_of(layer, row)[page] + tile_offset(job, kv_head);
+        pass->kernels->store_head(tile, row->position % TILE_KEYS, size,
+                                  (KvType)pass->model->spec.modes.kv_type, codes, step,
                                   key + layer->spec.kv_heads * size);
     }
 }
@@ -85,6 +93,31 @@ void attention_store(Pass *pass, const Layer *layer)
 {
     pool_for(pass->pool, layer->spec.kv_heads * store_runs(pass), store_task,
              &(AttentionJob){ .pass = pass, .layer = layer });
+}
+
+typedef struct {
+    int16_t codes[MAX_HEAD_SIZE];
+    int32_t moments[MAX_HEAD_SIZE];
+} QueryStorage;
+
+/* All but which keys it sees. */
+static Query encode_query(const AttentionJob *job, size_t r, size_t head,
+                          const HeadConditioning *conditioning, QueryStorage *storage)
+{
+    const Layer *layer = job->layer;
+    Value *x = row_values(job->pass->inner, r) + head * job->pass->model->spec.head_size;
+    HeadTransform transform = begin_head(job, &layer->query_norm, &turns_of(job, r)->query,
+                                         conditioning->query_balance, x);
+    Query query = { .codes = storage->codes,
+                    .step = job->pass->kernels->encode_head(&transform, x, storage->codes),
+                    .out = x,
+                    .sink_q19 = layer->sinks_q19 ? &layer->sinks_q19[head] : NULL };
+    if (conditioning->anchor) {
+        query.moments = storage->moments;
+        query.anchor_step =
+            anchor_query(conditioning->anchor, &transform, x, storage->moments) - query.step;
+    }
+    return query;
 }
 
 static void attend_task(void *context, size_t task, size_t worker)
@@ -103,28 +136,31 @@ static void attend_task(void *context, size_t task, size_t worker)
         prefetch_bytes(row_values(pass->inner, r) + first_head * size,
                        (end_head - first_head) * size * sizeof(Value));
 
-    int16_t codes[MAX_QUERIES][MAX_HEAD_SIZE];
+    const ModelModes *modes = &pass->model->spec.modes;
     const Row *first_row = &pass->rows[pass->run_starts[run]];
-    size_t first_tile = first_seen(layer, first_row) / TILE_KEYS, origin = first_tile * TILE_KEYS;
+    size_t first_tile = first_seen(layer, first_row) / TILE_KEYS;
+    size_t kept = layer->spec.rolls ? modes->sink_tokens / TILE_KEYS : 0;
     Attention attention = {
-        .pages = pages_of(layer, first_row) + first_tile,
+        .pages = pages_of(layer, first_row),
         .tile_offset = tile_offset(job, kv_head),
         .head_size = size,
         .scores = pass->workers[worker].scores,
         .score_stride = pass->score_stride,
+        .type = (KvType)modes->kv_type,
+        .kept = kept,
+        .skipped = first_tile - MIN(first_tile, kept),
+        .tile_turns = pass->tile_turns,
     };
+    size_t origin = attention.skipped * TILE_KEYS;
+    QueryStorage storage[MAX_QUERIES];
     for (size_t r = pass->run_starts[run]; r < pass->run_starts[run + 1]; r++) {
+        const Row *row = &pass->rows[r];
         for (size_t head = first_head; head < end_head; head++) {
-            Value *query = row_values(pass->inner, r) + head * size;
             size_t i = attention.count++;
-            int step = encode(job, &layer->query_norm, &turns_of(job, r)->query, NULL,
-                              layer->conditioning[kv_head].query_balance, query, codes[i]);
-            attention.queries[i] = (Query){ codes[i],
-                                            step,
-                                            (uint32_t)(row_horizon(pass, &pass->rows[r]) - origin),
-                                            query,
-                                            (uint32_t)(first_seen(layer, &pass->rows[r]) - origin),
-                                            layer->sinks_q19 ? &layer->sinks_q19[head] : NULL };
+            Query *query = &attention.queries[i];
+            *query = encode_query(job, r, head, &layer->conditioning[kv_head], &storage[i]);
+            query->visible = (uint32_t)(row_horizon(pass, row) - origin);
+            query->passed = layer->spec.rolls ? 0 : (uint32_t)(first_seen(layer, row) - origin);
         }
     }
     pass->kernels->attend(&attention);

@@ -34,11 +34,11 @@ static bool check_context(const ModelSpec *spec, size_t context, Error *err)
         return fail(err,
                     "a context of %zu tokens is more than the %zu positions that the model has",
                     context, spec->trained_context);
-    if (spec->longest_context && context > spec->longest_context)
-        return fail(err,
-                    "a context of %zu tokens is longer than the model's %s of %zu, "
-                    "which %s",
-                    context, spec->longest_reason, spec->longest_context, spec->longest_remedy);
+    size_t window = spec->modes.rolling_window, span = window ? MIN(window, context) : context;
+    if (spec->longest_context && span > spec->longest_context)
+        return fail(err, "a %s of %zu tokens is longer than the model's %s of %zu, which %s",
+                    span == window ? "window" : "context", span, spec->longest_reason,
+                    spec->longest_context, spec->longest_remedy);
     return true;
 }
 
@@ -58,6 +58,8 @@ KvShape budget_cache_shape(const Model *model, const InstanceInfo *info)
                       .state_bytes = model->state_bytes,
                       .journal_bytes = model->journal_bytes,
                       .window = model->window,
+                      .rolls = model->spec.modes.rolling_window,
+                      .sink_pages = model->spec.modes.sink_tokens / TILE_KEYS,
                       .batch = info->batch };
 }
 
@@ -132,8 +134,10 @@ static void size_one_token(const Budget *budget)
     info->token_expert_bytes = budget->experts.per_token;
     info->token_weight_bytes =
         model->matrix_bytes - tables - budget->experts.all + info->token_expert_bytes;
-    info->token_cache_bytes = kv_pages_for(info->context) * model->page_bytes + model->state_bytes +
-                              kv_pages_for(MIN(info->context, model->window)) * model->window_bytes;
+    info->token_cache_bytes =
+        kv_pages_for(info->context) * model->page_bytes + model->state_bytes +
+        kv_pages_for(MIN(info->context, MAX(model->window, model->spec.modes.rolling_window))) *
+            model->window_bytes;
 }
 
 static unsigned long long whole_mib(uint64_t bytes)
@@ -162,7 +166,8 @@ bool budget_fit(const Model *model, uint64_t small_bytes, const InstanceOptions 
     const ModelSpec *spec = &model->spec;
     size_t longest = spec->longest_context ? MIN(spec->longest_context, spec->trained_context)
                                            : spec->trained_context;
-    info->context = options->context ? options->context : MIN(longest, (size_t)DEFAULT_CONTEXT);
+    size_t usual = info->rolling_window ? MAX_POSITIONS : MIN(longest, (size_t)DEFAULT_CONTEXT);
+    info->context = options->context ? options->context : usual;
     if (options->context_is_cap && info->pooling)
         info->context = MIN(info->context, longest);
     bool counted =
@@ -192,7 +197,8 @@ bool budget_fit(const Model *model, uint64_t small_bytes, const InstanceOptions 
     size_one_token(&budget);
     if (!fits)
         return refuse_size(model, info, err);
-    if (options->cache_tokens == CACHE_BY_MEMORY && !info->pooling)
+    bool endless = info->rolling_window && info->context == MAX_POSITIONS;
+    if (options->cache_tokens == CACHE_BY_MEMORY && !info->pooling && !endless)
         grow_cache(model, info, info->allowed_bytes - info->spare_bytes);
     return true;
 }

@@ -1,5 +1,8 @@
 #include "int/model/conditioning.h"
 
+#include "int/model/rope.h"
+#include "kernels/scalar/head.h"
+
 enum {
     SIZE_FRACTION_BITS = 12,
     SIZE_LIMIT = 1 << 25, /* so that 2^11 squares and their floor sum within 2^62 */
@@ -7,10 +10,16 @@ enum {
     TYPICAL_ENERGY = 8 << 2 * SIZE_FRACTION_BITS,
 };
 
-/* Under one turn in 4,096 positions. */
-#define SLOW_FREQUENCY (UINT64_C(1) << 52)
-/* One radian in about 2,600 positions: by then a turning bias has moved by its own size. */
-#define MOVING_FREQUENCY_BITS 50
+/* Under one turn in 256 positions, so that a key lies within 45 degrees of its tile's anchor. */
+#define SLOW_FREQUENCY (UINT64_C(1) << 56)
+/* A radian in 20 positions, which is how far a key lies from its anchor in the mean. */
+#define MOVING_FREQUENCY_BITS 57
+
+/* A head norm changes the bias, and a model with sinks has no need. */
+static bool loses_key_bias(const Model *model, const Layer *layer)
+{
+    return layer->key.bias && !model->spec.architecture->head_norms && !layer->sinks_q19;
+}
 
 /* The sum of a pair's squares, each channel first limited and multiplied by share_q16. */
 static int64_t pair_energy(int64_t first, int64_t second, int fraction_bits, int64_t share_q16)
@@ -44,9 +53,11 @@ static int8_t pair_balance(const Model *model, const Layer *layer, size_t kv_hea
         key = gain_energy(&layer->key_norm, first, second);
         query = gain_energy(&layer->query_norm, first, second);
     } else {
-        uint64_t moved_q16 = layer->rope->frequency[pair] >> (MOVING_FREQUENCY_BITS - 16);
+        uint64_t frequency = layer->rope->frequency[pair], left_q16 = 1 << 16;
+        if (loses_key_bias(model, layer) && frequency < SLOW_FREQUENCY)
+            left_q16 = frequency >> (MOVING_FREQUENCY_BITS - 16);
         key = bias_energy(layer->key.bias, kv_head * size + first, kv_head * size + second,
-                          (int64_t)MIN(moved_q16, 1 << 16));
+                          (int64_t)left_q16);
         for (size_t head = kv_head * group; head < (kv_head + 1) * group; head++)
             query +=
                 bias_energy(layer->query.bias, head * size + first, head * size + second, 1 << 16);
@@ -61,8 +72,27 @@ static const Value *key_offset(Tensors *t, const Layer *layer, const Value *bias
     size_t size = t->model->spec.head_size;
     Value *offset = tensors_alloc(t, size, sizeof *offset);
     for (size_t i = 0; offset && i < size; i++)
-        offset[i] = rope->frequency[i % (size / 2)] < SLOW_FREQUENCY ? bias[rope->order[i]] : 0;
+        offset[i] = bias[rope->order[i]];
     return offset;
+}
+
+static const Anchor *key_anchor(Tensors *t, const Layer *layer, const Value *bias)
+{
+    const Rope *rope = layer->rope;
+    size_t size = t->model->spec.head_size;
+    Anchor *anchor = tensors_alloc(t, 1, sizeof *anchor + padded_head_size(size) * sizeof(int16_t));
+    if (!anchor)
+        return NULL;
+    Value slow[MAX_HEAD_SIZE];
+    for (size_t i = 0; i < size; i++)
+        slow[rope->order[i]] =
+            rope->frequency[i % (size / 2)] < SLOW_FREQUENCY ? bias[rope->order[i]] : 0;
+    RopeTurns middle;
+    rope_turns(rope, size, TILE_KEYS / 2, &middle);
+    HeadTransform transform = { size, rope->order, middle.key.cosine, middle.key.sine, NULL, NULL };
+    anchor->step = scalar_encode_head(&transform, slow, anchor->codes);
+    t->model->needs_tile_turns = true;
+    return anchor;
 }
 
 void condition_heads(Tensors *t, Layer *layer)
@@ -81,12 +111,11 @@ void condition_heads(Tensors *t, Layer *layer)
             balance[pair] = pair_balance(model, layer, head, pair);
             balance[pairs + pair] = (int8_t)-balance[pair];
         }
-        /* An offset moves all of a query's scores alike, but not its sink. */
-        bool has_offset = layer->key.bias && !head_norms && !layer->sinks_q19;
-        layer->conditioning[head] = (HeadConditioning){
-            .key_offset = has_offset ? key_offset(t, layer, layer->key.bias + head * size) : NULL,
-            .query_balance = balance,
-            .key_balance = balance + pairs,
-        };
+        HeadConditioning *own = &layer->conditioning[head];
+        *own = (HeadConditioning){ .query_balance = balance, .key_balance = balance + pairs };
+        if (loses_key_bias(model, layer) && model->spec.rotated)
+            own->anchor = key_anchor(t, layer, layer->key.bias + head * size);
+        else if (loses_key_bias(model, layer))
+            own->key_offset = key_offset(t, layer, layer->key.bias + head * size);
     }
 }

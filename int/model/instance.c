@@ -58,6 +58,7 @@ static bool plan(Instance *instance, const InstanceOptions *options, Error *err)
         .vocabulary = model->vocabulary,
         .layers = model->spec.layer_count,
         .experts = model->spec.experts,
+        .rolling_window = model->spec.modes.rolling_window,
         .trained_context = model->spec.trained_context,
         .batch = options->batch ? options->batch : MAX(options->sequences, (size_t)DEFAULT_BATCH),
         .threads = options->pool ? pool_threads(options->pool) : options->threads,

@@ -43,6 +43,7 @@ typedef struct {
     const char *architecture, *kernels;
     size_t vocabulary; /* logits per row, padding included */
     size_t layers, experts, context, trained_context;
+    size_t rolling_window; /* the most of the context that a token sees; 0 for all */
     Pooling pooling;
     size_t width;
     bool bidirectional;

@@ -115,8 +115,7 @@ static void plan_bidirectional_layer(Tensors *t, Layer *layer)
 {
     Model *model = t->model;
     const ModelSpec *spec = &model->spec;
-    model->page_bytes =
-        MAX(model->page_bytes, layer->spec.kv_heads * kv_tile_bytes(spec->head_size));
+    model->page_bytes = MAX(model->page_bytes, layer->spec.kv_heads * spec_tile_bytes(spec));
     plan_query_key_value(t, layer);
     plan_linear(t, "attn_output", spec->width, layer->spec.heads * spec->head_size,
                 &layer->attention_out);
@@ -132,8 +131,9 @@ static void plan_attention(Tensors *t, Layer *layer)
     const ModelSpec *spec = &model->spec;
     size_t *cached_bytes = layer->spec.window ? &model->window_bytes : &model->page_bytes;
     layer->page_offset = *cached_bytes;
-    *cached_bytes += layer->spec.kv_heads * kv_tile_bytes(spec->head_size);
+    *cached_bytes += layer->spec.kv_heads * spec_tile_bytes(spec);
     model->window = MAX(model->window, layer->spec.window);
+    model->needs_tile_turns |= layer->spec.rolls;
 
     plan_query_key_value(t, layer);
     if (spec->architecture->head_norms) {
@@ -234,10 +234,12 @@ static bool plan_ropes(Tensors *t)
     if (pairs && tensors_find(t, "rope_factors_long", ".weight")) {
         const uint32_t *longer = tensors_take_floats(t, "rope_factors_long", ".weight", pairs);
         const uint32_t *shorter = tensors_take_floats(t, "rope_factors_short", ".weight", pairs);
-        factors = spec->modes.long_rope ? longer : shorter;
+        factors = spec->modes.rope_scaling == ROPE_LONG ? longer : shorter;
     } else if (pairs && tensors_find(t, "rope_freqs", ".weight")) {
         factors = tensors_take_floats(t, "rope_freqs", ".weight", pairs);
     }
+    if (modes_replace_scaling(&spec->modes))
+        factors = NULL;
     return !t->failed && rope_plan(spec, &spec->rope, factors, &model->rope, t->err) &&
            rope_plan(spec, &spec->local_rope, NULL, &model->local_rope, t->err);
 }

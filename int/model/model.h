@@ -35,7 +35,8 @@ typedef struct {
 
 /* What one KV head does to keep its scores precise; see int/model/conditioning.h. */
 typedef struct {
-    const Value *key_offset;
+    const Anchor *anchor;    /* or NULL */
+    const Value *key_offset; /* in its place, where no pair turns; or NULL */
     const int8_t *query_balance, *key_balance;
 } HeadConditioning;
 
@@ -84,6 +85,7 @@ typedef struct {
     Matrix tokens, positions;
     Layer *layers;
     Rope rope, local_rope;
+    bool needs_tile_turns; /* of `rope`, for anchors or a rolling window */
     Norm output_norm;
     Linear output;
     bool tied; /* the output's matrix is the token table */

@@ -65,12 +65,19 @@ static ChangeScratch *carve_changes(Carver *carver, const Model *model, size_t r
     return all;
 }
 
+static size_t turned_tiles(const Model *model, PassLimits limits)
+{
+    return model->needs_tile_turns ? round_up(limits.context, TILE_KEYS) / TILE_KEYS : 0;
+}
+
 static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimits limits)
 {
     const ModelSpec *spec = &model->spec;
     size_t inner = MAX(spec->width, spec->experts + 1), operand = spec->width, rows = limits.rows;
+    size_t seen = 0;
     for (size_t i = 0; i < spec->layer_count; i++) {
         LayerSpec layer = spec->layers[i];
+        seen = MAX(seen, layer.recurrent ? 0 : spec_most_seen(spec, &layer, limits.context));
         bool gated = spec->architecture->hybrid && !layer.recurrent;
         inner = MAX(inner, layer.projected + (gated ? layer.mixed : 0));
         inner = MAX(inner, layer.hidden);
@@ -84,7 +91,11 @@ static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimit
     pass->operand = carve_operand(carver, rows, rows * column_groups(operand));
     pass->changes = carve_changes(carver, model, rows);
     pass->run_starts = carve(carver, rows + 1, sizeof(size_t));
-    pass->score_stride = round_up(limits.context, TILE_KEYS) + CACHE_LINE / sizeof(int32_t);
+    /* A layer's own window may begin anywhere in a tile. */
+    pass->score_stride =
+        round_up(MIN(seen + TILE_KEYS, limits.context), TILE_KEYS) + CACHE_LINE / sizeof(int32_t);
+    pass->tile_turns =
+        carve(carver, turned_tiles(model, limits), spec->head_size * sizeof(int32_t));
     pass->workers = carve(carver, limits.threads, sizeof(WorkerScratch));
     for (size_t i = 0; i < limits.threads; i++) {
         WorkerScratch scratch;
@@ -111,6 +122,8 @@ void pass_create(Pass *pass, const Model *model, const Kernels *kernels, Pool *p
 {
     *pass = (Pass){ .model = model, .kernels = kernels, .pool = pool, .capacity = limits.rows };
     carve_pass(&(Carver){ .mem = mem }, pass, model, limits);
+    rope_tile_turns(&model->rope, model->spec.head_size, turned_tiles(model, limits),
+                    pass->tile_turns);
     /* A strip visits every row of these, each on a small page of its own. */
     uint8_t *start = (uint8_t *)pass->residual.values;
     os_prefer_huge_pages(start, (size_t)((uint8_t *)pass->operand.lowest_steps - start));

@@ -69,6 +69,7 @@ typedef struct {
     ExpertCache *expert_cache; /* NULL if every expert is in memory */
     size_t *run_starts; /* attention's runs of rows, or each sequence's first; capacity + 1 */
     size_t score_stride;
+    int32_t *tile_turns; /* as an Attention's, if the model needs them */
     WorkerScratch *workers;
     Profile *profile;         /* or NULL */
     const Observer *observer; /* or NULL */

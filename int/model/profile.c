@@ -40,15 +40,15 @@ static void count_experts(StepCost *cost, const Pass *pass, const Layer *layer, 
 /* What a layer caches for one position. */
 static uint64_t position_bytes(const Pass *pass, const Layer *layer)
 {
-    return layer->spec.kv_heads * kv_tile_bytes(pass->model->spec.head_size) / TILE_KEYS;
+    return layer->spec.kv_heads * spec_tile_bytes(&pass->model->spec) / TILE_KEYS;
 }
 
 /* Neighbouring rows of one sequence need its cache once between them. */
 static void count_attention(StepCost *cost, const Pass *pass, const Layer *layer)
 {
     for (size_t r = 0; r < pass->count; r++) {
-        uint64_t visible = row_horizon(pass, &pass->rows[r]);
-        visible = layer->spec.window ? MIN(visible, layer->spec.window) : visible;
+        uint64_t visible =
+            spec_most_seen(&pass->model->spec, &layer->spec, row_horizon(pass, &pass->rows[r]));
         cost->multiply_adds += 2 * visible * layer->spec.heads * pass->model->spec.head_size;
         if (r + 1 == pass->count || pass->rows[r + 1].sequence != pass->rows[r].sequence)
             cost->bytes += visible * position_bytes(pass, layer);

@@ -2,16 +2,26 @@
 
 #include "rt/fixed/precise.h"
 
+/* From the plain frequency at 0 to the scaled one at `whole`. */
+static uint64_t blend(uint64_t plain, uint64_t scaled, uint64_t along, uint64_t whole)
+{
+    if (along >= whole)
+        return scaled;
+    return plain - divide_wide((Uint128)(plain - MIN(plain, scaled)) * along, whole);
+}
+
 static uint64_t frequency_of(const RopeSpec *rule, size_t pair, int64_t log2_period)
 {
     uint64_t scaled = exp2_neg_q62((uint64_t)(log2_period + rule->log2_scale_q56)) << 2;
-    uint64_t place = (uint64_t)pair << 32;
-    if (place >= rule->ramp_end_q32)
-        return scaled;
     uint64_t plain = exp2_neg_q62((uint64_t)log2_period) << 2;
-    uint64_t along = place - MIN(place, rule->ramp_start_q32);
-    return plain - divide_wide((Uint128)(plain - MIN(plain, scaled)) * along,
-                               rule->ramp_end_q32 - rule->ramp_start_q32);
+    if (rule->blend_context) {
+        uint64_t turns_q32 = multiply_shift(plain, rule->blend_context, 32);
+        return blend(plain, scaled, rule->many_turns_q32 - MIN(rule->many_turns_q32, turns_q32),
+                     rule->many_turns_q32 - rule->few_turns_q32);
+    }
+    uint64_t place = (uint64_t)pair << 32;
+    return blend(plain, scaled, place - MIN(place, rule->ramp_start_q32),
+                 rule->ramp_end_q32 - rule->ramp_start_q32);
 }
 
 /* The keys' gain goes to the queries too. */
@@ -67,5 +77,16 @@ void rope_turns(const Rope *rope, size_t head_size, uint32_t position, RopeTurns
             (int32_t)round_shift((int64_t)turn.cosine * rope->query_scale_q30[i], 30);
         out->query.sine[i] =
             (int32_t)round_shift((int64_t)turn.sine * rope->query_scale_q30[i], 30);
+    }
+}
+
+void rope_tile_turns(const Rope *rope, size_t head_size, size_t tiles, int32_t *out)
+{
+    for (size_t tile = 0; tile < tiles; tile++, out += head_size) {
+        for (size_t i = 0; i < head_size / 2; i++) {
+            Rotation turn = rotation_q30(tile * TILE_KEYS * rope->frequency[i]);
+            out[i] = turn.cosine;
+            out[head_size / 2 + i] = turn.sine;
+        }
     }
 }

@@ -20,4 +20,7 @@ typedef struct {
 
 void rope_turns(const Rope *rope, size_t head_size, uint32_t position, RopeTurns *out);
 
+/* An Attention's tile_turns: head_size numbers for each tile. */
+void rope_tile_turns(const Rope *rope, size_t head_size, size_t tiles, int32_t *out);
+
 #endif

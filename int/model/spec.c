@@ -242,6 +242,32 @@ static bool read_scales(Reader *r)
     return true;
 }
 
+/* A layer keeps a window of its own that is no longer, or that has its own rotation. */
+static bool plan_rolling(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    size_t window = spec->modes.rolling_window;
+    if (!window)
+        return true;
+    if (spec->pooling)
+        return fail(r->err, "--rolling-window is not for an encoder, which sees its whole text");
+    if (spec->architecture->positions == POSITIONS_LEARNED)
+        return fail(r->err,
+                    "--rolling-window needs rotary positions, and this model's are learned");
+    bool any = false;
+    for (LayerSpec *layer = spec->layers; layer < spec->layers + spec->layer_count; layer++) {
+        layer->rolls =
+            !layer->recurrent && !layer->local && (!layer->window || layer->window > window);
+        if (layer->rolls)
+            layer->window = window - spec->modes.sink_tokens - (TILE_KEYS - 1);
+        any |= layer->rolls;
+    }
+    return any || fail(r->err,
+                       "--rolling-window would change nothing: no layer of this model sees more "
+                       "than %zu tokens, and -c alone gives it a longer context",
+                       window);
+}
+
 static void count_columns(ModelSpec *spec)
 {
     const DeltaSpec *delta = &spec->delta;
@@ -264,11 +290,13 @@ bool spec_read(const Gguf *gguf, ModelModes modes, ModelSpec *spec, Error *err)
     spec->modes = modes;
     Reader r = { .gguf = gguf, .spec = spec, .err = err };
     bool ok =
-        read_architecture(&r) && check_settings(&r) && spec_read_pooling(&r) &&
+        modes_check(&modes, err) && read_architecture(&r) && check_settings(&r) &&
+        spec_read_pooling(&r) &&
         read_size(&r, "embedding_length", GGUF_REQUIRED, 1, MAX_COLUMNS, &spec->width) &&
         read_size(&r, "context_length", GGUF_REQUIRED, 1, UINT32_MAX, &spec->trained_context) &&
         read_layers(&r) && read_head_size(&r) && read_epsilon(&r) && read_experts(&r) &&
-        read_windows(&r) && read_scales(&r) && spec_read_rope(&r) && spec_read_delta(&r);
+        read_windows(&r) && read_scales(&r) && spec_read_rope(&r) && spec_read_delta(&r) &&
+        plan_rolling(&r);
     if (ok)
         count_columns(spec);
     return ok;

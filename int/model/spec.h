@@ -55,6 +55,8 @@ typedef struct {
     size_t heads, kv_heads, hidden;
     size_t window; /* positions that a query sees, its own included; 0 for all */
     bool local, recurrent;
+    /* It also sees the rest of its window's first tile, and the model's sink tokens. */
+    bool rolls;
     size_t projected, mixed; /* columns that attention or the recurrence takes, and gives */
 } LayerSpec;
 
@@ -68,6 +70,8 @@ typedef struct {
     int64_t log2_base_q56, log2_scale_q56;
     /* YaRN: the scale has no hold on pairs up to the start, and all of it from the end. Or 0. */
     uint64_t ramp_start_q32, ramp_end_q32;
+    /* Llama 3: the same, by the turns that a pair makes in this context. Or 0. */
+    uint64_t blend_context, few_turns_q32, many_turns_q32;
     Value gain; /* of the channels that turn, in queries and in keys; 0 for none */
 } RopeSpec;
 
@@ -92,6 +96,18 @@ typedef struct {
     size_t drafting_layers; /* that follow in the file, and only guess ahead; they are not run */
     LayerSpec layers[MAX_LAYERS];
 } ModelSpec;
+
+static inline size_t spec_tile_bytes(const ModelSpec *spec)
+{
+    return kv_tile_bytes(spec->head_size, (KvType)spec->modes.kv_type);
+}
+
+/* The most positions that a query of the layer sees, in a context of that many. */
+static inline size_t spec_most_seen(const ModelSpec *spec, const LayerSpec *layer, size_t context)
+{
+    size_t window = layer->rolls ? spec->modes.rolling_window : layer->window;
+    return window ? MIN(window, context) : context;
+}
 
 /* Refuses, by name, an architecture or a setting that the forward pass would not honour. */
 MUST_USE bool spec_read(const Gguf *gguf, ModelModes modes, ModelSpec *spec, Error *err);

@@ -4,7 +4,7 @@
 #include "rt/fixed/precise.h"
 #include "rt/str.h"
 
-enum { F32_THIRTY_TWO = 0x42000000, F32_TEN_THOUSAND = 0x461c4000 };
+enum { F32_FOUR = 0x40800000, F32_THIRTY_TWO = 0x42000000, F32_TEN_THOUSAND = 0x461c4000 };
 
 #define VALUE_ONE (INT64_C(1) << VALUE_FRACTION_BITS)
 
@@ -43,25 +43,28 @@ static uint64_t pair_with_turns_q32(const ModelSpec *spec, size_t context, int64
     return (uint64_t)pair << 32;
 }
 
-static bool read_yarn(Reader *r)
+/* Of a mode's F32, which is in range; or of the fallback, if it was not chosen. */
+static int64_t log2_of_mode(uint32_t bits, uint32_t fallback)
 {
-    ModelSpec *spec = r->spec;
+    int64_t log2_q56 = 0;
+    ASSERT(log2_of_f32(bits ? bits : fallback, 0, 40, &log2_q56));
+    return log2_q56;
+}
+
+static bool read_original_context(Reader *r, size_t *context)
+{
+    *context = r->spec->modes.rope_orig_ctx;
+    if (*context)
+        return true;
+    *context = r->spec->trained_context;
+    return read_size(r, "rope.scaling.original_context_length", GGUF_OPTIONAL, 1, UINT32_MAX,
+                     context);
+}
+
+static void plan_yarn(ModelSpec *spec, size_t context, int64_t log2_fast, int64_t log2_slow,
+                      bool whole)
+{
     RopeSpec *rope = &spec->rope;
-    size_t context = spec->trained_context;
-    int64_t log2_fast, log2_slow;
-    if (rope->log2_scale_q56 < 0)
-        return fail(r->err, "%s must be 1 or more for YaRN", r->key);
-    if (!read_size(r, "rope.scaling.original_context_length", GGUF_OPTIONAL, 1, UINT32_MAX,
-                   &context) ||
-        !read_log2(r, "rope.scaling.yarn_beta_fast", F32_THIRTY_TWO, 20, &log2_fast) ||
-        !read_log2(r, "rope.scaling.yarn_beta_slow", F32_ONE, 20, &log2_slow))
-        return false;
-    if (log2_slow > log2_fast)
-        return fail(r->err, "%s is above yarn_beta_fast", r->key);
-    bool whole = !spec->architecture->exact_ramp;
-    if (!gguf_get_bool(r->gguf, key(r, "rope.scaling.yarn_truncate"), GGUF_OPTIONAL, &whole,
-                       r->err))
-        return false;
     uint64_t shortest = whole ? UINT64_C(1) << 32 : 1;
     rope->ramp_start_q32 =
         pair_with_turns_q32(spec, context, log2_fast, whole ? PAIR_BELOW : PAIR_EXACT);
@@ -71,7 +74,70 @@ static bool read_yarn(Reader *r)
     /* 1 + ln(scale) / 10 */
     uint64_t ln_q56 = multiply_shift((uint64_t)rope->log2_scale_q56, LN2_Q64, 64);
     rope->gain = VALUE_ONE + round_shift((int64_t)(ln_q56 / 10), 56 - VALUE_FRACTION_BITS);
+}
+
+static bool read_yarn(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    size_t context;
+    int64_t log2_fast, log2_slow;
+    if (spec->rope.log2_scale_q56 < 0)
+        return fail(r->err, "%s must be 1 or more for YaRN", r->key);
+    if (!read_original_context(r, &context) ||
+        !read_log2(r, "rope.scaling.yarn_beta_fast", F32_THIRTY_TWO, 20, &log2_fast) ||
+        !read_log2(r, "rope.scaling.yarn_beta_slow", F32_ONE, 20, &log2_slow))
+        return false;
+    if (log2_slow > log2_fast)
+        return fail(r->err, "%s is above yarn_beta_fast", r->key);
+    bool whole = !spec->architecture->exact_ramp;
+    if (!gguf_get_bool(r->gguf, key(r, "rope.scaling.yarn_truncate"), GGUF_OPTIONAL, &whole,
+                       r->err))
+        return false;
+    plan_yarn(spec, context, log2_fast, log2_slow, whole);
     return true;
+}
+
+static bool choose_yarn(Reader *r)
+{
+    ModelSpec *spec = r->spec;
+    int64_t log2_fast = log2_of_mode(spec->modes.yarn_beta_fast, F32_THIRTY_TWO);
+    int64_t log2_slow = log2_of_mode(spec->modes.yarn_beta_slow, F32_ONE);
+    size_t context;
+    if (log2_slow > log2_fast)
+        return fail(r->err, "--yarn-beta-slow is above --yarn-beta-fast");
+    if (!read_original_context(r, &context))
+        return false;
+    plan_yarn(spec, context, log2_fast, log2_slow, !spec->architecture->exact_ramp);
+    return true;
+}
+
+static uint64_t turns_q32(uint32_t bits, uint32_t fallback)
+{
+    return (uint64_t)ieee_to_fixed(IEEE_F32, bits ? bits : fallback, 32, INT64_MAX);
+}
+
+static bool choose_llama3(Reader *r)
+{
+    RopeSpec *rope = &r->spec->rope;
+    size_t context;
+    rope->few_turns_q32 = turns_q32(r->spec->modes.rope_low_freq_factor, F32_ONE);
+    rope->many_turns_q32 = turns_q32(r->spec->modes.rope_high_freq_factor, F32_FOUR);
+    if (rope->few_turns_q32 >= rope->many_turns_q32)
+        return fail(r->err, "--rope-low-freq-factor must be under --rope-high-freq-factor");
+    if (!read_original_context(r, &context))
+        return false;
+    rope->blend_context = context;
+    return true;
+}
+
+/* A rule that a mode chooses, in place of all that the file says of scaling. */
+static bool choose_scaling(Reader *r)
+{
+    const ModelModes *modes = &r->spec->modes;
+    r->spec->rope.log2_scale_q56 = log2_of_mode(modes->rope_scale, F32_ONE);
+    return modes->rope_scaling == ROPE_YARN     ? choose_yarn(r)
+           : modes->rope_scaling == ROPE_LLAMA3 ? choose_llama3(r)
+                                                : true;
 }
 
 static bool has_long_rope(const Reader *r)
@@ -121,8 +187,9 @@ static bool read_long_rope(Reader *r)
     if (!read_size(r, "rope.scaling.original_context_length", GGUF_REQUIRED, 1, UINT32_MAX,
                    &original))
         return false;
-    if (!spec->modes.long_rope && (!spec->longest_context || original < spec->longest_context)) {
-        spec->longest_remedy = "needs --rope-scaling " LONG_ROPE_NAME;
+    if (spec->modes.rope_scaling != ROPE_LONG &&
+        (!spec->longest_context || original < spec->longest_context)) {
+        spec->longest_remedy = "needs --rope-scaling longrope";
         spec->longest_context = original;
         spec->longest_reason = "short LongRoPE context";
     }
@@ -141,10 +208,13 @@ static bool read_local_base(Reader *r)
 bool spec_read_rope(Reader *r)
 {
     ModelSpec *spec = r->spec;
-    if (spec->modes.long_rope && !has_long_rope(r))
-        return fail(r->err, "the model has no LongRoPE factors for --rope-scaling " LONG_ROPE_NAME);
+    const ModelModes *modes = &spec->modes;
+    if (modes->rope_scaling == ROPE_LONG && !has_long_rope(r))
+        return fail(r->err, "the model has no LongRoPE factors for --rope-scaling longrope");
     if (spec->architecture->positions == POSITIONS_LEARNED)
-        return true;
+        return (!modes->rope_scaling && !modes->rope_freq_base) ||
+               fail(r->err, "%s needs rotary positions, and this model's are learned",
+                    modes->rope_scaling ? "--rope-scaling" : "--rope-freq-base");
     spec->rotated = spec->head_size;
     if (!read_size(r, "rope.dimension_count", GGUF_OPTIONAL, 0, (int64_t)spec->head_size,
                    &spec->rotated))
@@ -156,7 +226,17 @@ bool spec_read_rope(Reader *r)
     if (spec->architecture->scales == SCALES_FROM_KEYS &&
         !gguf_get_bool(r->gguf, key(r, "rope.scaling.finetuned"), GGUF_OPTIONAL, &turns, r->err))
         return false;
-    return (turns || refuse_key(r)) &&
-           read_log2(r, "rope.freq_base", F32_TEN_THOUSAND, 40, &spec->rope.log2_base_q56) &&
-           read_local_base(r) && read_scaling(r) && read_long_rope(r);
+    if (!turns)
+        return refuse_key(r);
+    if (!read_log2(r, "rope.freq_base", F32_TEN_THOUSAND, 40, &spec->rope.log2_base_q56) ||
+        !read_local_base(r))
+        return false;
+    if (modes->rope_freq_base)
+        spec->rope.log2_base_q56 = log2_of_mode(modes->rope_freq_base, 0);
+    if (!(modes_replace_scaling(modes) ? choose_scaling(r) : read_scaling(r) && read_long_rope(r)))
+        return false;
+    if (modes->rope_attn_factor)
+        spec->rope.gain =
+            ieee_to_fixed(IEEE_F32, modes->rope_attn_factor, VALUE_FRACTION_BITS, VALUE_LIMIT);
+    return true;
 }

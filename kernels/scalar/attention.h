@@ -3,7 +3,7 @@
 #ifndef KERNELS_SCALAR_ATTENTION_H
 #define KERNELS_SCALAR_ATTENTION_H
 
-#include "kernels/scalar/quantize.h"
+#include "kernels/scalar/anchor.h"
 #include "rt/fixed/exp2.h"
 #include "rt/fixed/precise.h"
 
@@ -44,6 +44,8 @@ static inline Softmax softmax_of(const Query *query, LargestSteps steps)
 {
     /* Each key adds under 2^30.01 * 32,639 < 2^45 to a sum, so 2^17 of them fit in units of one. */
     int extra_bits = bit_length(query->visible) - 17;
+    if (query->moments) /* a score then has two terms */
+        steps.key = (uint8_t)(MAX((int32_t)steps.key, query->anchor_step) + 1);
     return (Softmax){
         .steps = steps,
         .score_shift = 2 * VALUE_FRACTION_BITS - EXP2_INPUT_BITS - query->step - steps.key,
@@ -52,12 +54,12 @@ static inline Softmax softmax_of(const Query *query, LargestSteps steps)
 }
 
 /* `steps` are those of the tiles before first_tile. */
-static inline Softmax softmax_begin(const Attention *attention, const Query *query,
-                                    size_t first_tile, LargestSteps steps)
+static inline LargestSteps steps_seen(const Attention *attention, const Query *query,
+                                      size_t first_tile, LargestSteps steps)
 {
     for (size_t t = first_tile; t * TILE_KEYS < query->visible; t++)
         steps = largest_steps(steps, attention_tile(attention, t), keys_in_tile(query, t));
-    return softmax_of(query, steps);
+    return steps;
 }
 
 static inline int tile_step(const Softmax *softmax, uint64_t largest, uint64_t sum)
@@ -124,18 +126,78 @@ static inline int32_t align_to_step(int32_t x, int own_step, int largest_step)
     return (int32_t)round_shift(x, MIN(largest_step - own_step, 31));
 }
 
+/* A pair of a query's codes, as at an earlier position. The norm grows by under 12. */
+static inline ChannelPair turn_back(int32_t first, int32_t second, int32_t cosine, int32_t sine)
+{
+    return rotate_pair(first, second, cosine, -sine, 0);
+}
+
+/* Whether query_codes differ from those for the tile before. */
+static inline bool codes_change_at(const Attention *attention, size_t tile)
+{
+    return tile == 0 || (attention->skipped && tile == attention->kept);
+}
+
+/* The padded codes that multiply the tile's keys. */
+static inline void query_codes(const Attention *attention, const Query *query, size_t tile,
+                               int16_t *codes)
+{
+    size_t pairs = attention->head_size / 2, padded = padded_head_size(attention->head_size);
+    for (size_t i = 0; i < padded; i += BLOCK_COLUMNS)
+        __builtin_memcpy(&codes[i], &query->codes[i], BLOCK_COLUMNS * sizeof *codes);
+    if (attention->skipped && tile < attention->kept) {
+        const int32_t *turns = attention_turns(attention, 0);
+        for (size_t i = 0; i < pairs; i++) {
+            ChannelPair pair = turn_back(codes[i], codes[pairs + i], turns[i], turns[pairs + i]);
+            codes[i] = (int16_t)pair.first;
+            codes[pairs + i] = (int16_t)pair.second;
+        }
+    }
+    if (attention->type != KV_I16) {
+        int32_t mixed[MAX_HEAD_SIZE];
+        hadamard_blocks(codes, padded, mixed);
+        for (size_t i = 0; i < padded; i++)
+            codes[i] = (int16_t)((mixed[i] + (1 << HADAMARD_SHIFT >> 1)) >> HADAMARD_SHIFT);
+    }
+}
+
+/* The channels in which a key and a query may both be other than zero. */
+static inline size_t scored_channels(const Attention *attention)
+{
+    return attention->type == KV_I16 ? attention->head_size
+                                     : padded_head_size(attention->head_size);
+}
+
+/* What the tile's anchor adds to each of its aligned scores. */
+static inline int32_t tile_score(const Attention *attention, const Query *query,
+                                 const Softmax *softmax, size_t tile)
+{
+    if (!query->moments)
+        return 0;
+    const int32_t *turns = attention_turns(attention, tile);
+    int64_t dot = 0;
+    for (size_t i = 0; i < attention->head_size; i++)
+        dot += (int64_t)query->moments[i] * turns[i];
+    return anchor_score(dot, query->anchor_step, softmax->steps.key);
+}
+
 /* Writes the aligned scores, and returns the largest. */
 static inline int32_t score_keys(const Attention *attention, const Query *query,
                                  const Softmax *softmax, int32_t *scores)
 {
+    size_t padded = padded_head_size(attention->head_size);
+    int16_t codes[MAX_HEAD_SIZE];
     int32_t largest = INT32_MIN;
     for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
         const KvTile *tile = attention_tile(attention, t);
+        if (codes_change_at(attention, t))
+            query_codes(attention, query, t, codes);
+        int32_t shared = tile_score(attention, query, softmax, t);
         for (size_t i = passed_in_tile(query, t); i < keys_in_tile(query, t); i++) {
             int32_t dot = 0;
-            for (size_t c = 0; c < attention->head_size; c++)
-                dot += query->codes[c] * tile->codes[key_index(i, c)];
-            int32_t score = align_to_step(dot, tile->key_steps[i], softmax->steps.key);
+            for (size_t c = 0; c < scored_channels(attention); c++)
+                dot += codes[c] * kv_code(tile, padded, attention->type, TILE_PART_KEYS, i, c);
+            int32_t score = align_to_step(dot, tile->key_steps[i], softmax->steps.key) + shared;
             scores[t * TILE_KEYS + i] = score;
             largest = MAX(largest, score);
         }
@@ -169,7 +231,7 @@ static inline int weigh_tile(Softmax *softmax, const KvTile *tile, size_t first,
 static inline void attend_query(const Attention *attention, const Query *query)
 {
     size_t size = attention->head_size, padded = padded_head_size(size);
-    Softmax softmax = softmax_begin(attention, query, 0, (LargestSteps){ 0 });
+    Softmax softmax = softmax_of(query, steps_seen(attention, query, 0, (LargestSteps){ 0 }));
     int32_t top_score = score_keys(attention, query, &softmax, attention->scores);
     int64_t sums[MAX_HEAD_SIZE] = { 0 };
     for (size_t t = 0; t * TILE_KEYS < query->visible; t++) {
@@ -180,7 +242,8 @@ static inline void attend_query(const Attention *attention, const Query *query)
         for (size_t c = 0; c < size; c++) {
             int32_t dot = 0;
             for (size_t i = first; i < keys; i++)
-                dot += weights[i] * tile->codes[value_index(padded, i, lane_of(c))];
+                dot += weights[i] *
+                       kv_code(tile, padded, attention->type, TILE_PART_VALUES, i, lane_of(c));
             sums[c] += dot * (INT64_C(1) << (step - softmax.lowest_tile_step));
         }
     }

@@ -2,7 +2,7 @@
 #ifndef KERNELS_SCALAR_HEAD_H
 #define KERNELS_SCALAR_HEAD_H
 
-#include "kernels/scalar/quantize.h"
+#include "kernels/scalar/small_head.h"
 
 typedef struct {
     Value first, second;
@@ -91,14 +91,23 @@ static inline int scalar_encode_head(const HeadTransform *transform, const Value
     return step;
 }
 
-static inline void scalar_store_head(KvTile *tile, size_t slot, size_t head_size,
+static inline int value_step_of(uint64_t largest, KvType type)
+{
+    return least_step(largest, type == KV_I16 ? TWO_BYTE_LIMIT : SMALL_CODE_LIMIT);
+}
+
+static inline void scalar_store_head(KvTile *tile, size_t slot, size_t head_size, KvType type,
                                      const int16_t *key, int key_step, const Value *value)
 {
     size_t padded = padded_head_size(head_size);
     int64_t largest = 0;
     for (size_t i = 0; i < head_size; i++)
         largest = MAX(largest, (int64_t)magnitude(value[i]));
-    int value_step = least_step((uint64_t)largest, TWO_BYTE_LIMIT);
+    int value_step = value_step_of((uint64_t)largest, type);
+    if (type != KV_I16) {
+        store_small_head(tile, slot, head_size, type, key, key_step, value, value_step);
+        return;
+    }
     int16_t codes[MAX_HEAD_SIZE];
     round_to_codes(value, head_size, value_step, codes);
 

@@ -40,7 +40,7 @@ static inline void begin_queries(const Attention *attention, QueryState *states)
     size_t shared = MAX_POSITIONS;
     for (size_t q = 0; q < attention->count; q++)
         shared = MIN(shared, attention->queries[q].visible / TILE_KEYS);
-    LargestSteps steps = { 0 };
+    LargestSteps steps = { 0 }, seen = { 0 };
     for (size_t t = 0; t < shared; t++)
         steps = largest_steps(steps, attention_tile(attention, t), TILE_KEYS);
     for (size_t q = 0; q < attention->count; q++) {
@@ -49,10 +49,9 @@ static inline void begin_queries(const Attention *attention, QueryState *states)
         state->scores = attention->scores + q * attention->score_stride;
         state->top = splat(0x80000000u);
         state->denominator.both = state->denominator.odd = (UnsignedWide){ 0 };
-        if (q && state->query->visible == state[-1].query->visible)
-            state->softmax = softmax_of(state->query, state[-1].softmax.steps);
-        else
-            state->softmax = softmax_begin(attention, state->query, shared, steps);
+        if (!q || state->query->visible != state[-1].query->visible)
+            seen = steps_seen(attention, state->query, shared, steps);
+        state->softmax = softmax_of(state->query, seen);
     }
 }
 
@@ -76,7 +75,7 @@ SPECIALIZED Lanes alignments(const uint8_t *steps, uint32_t largest_step)
 }
 
 SPECIALIZED void align_keys(size_t first, size_t keys, QueryState *state, const KvTile *tile,
-                            size_t t, const Lanes *dots)
+                            size_t t, const Lanes *dots, int32_t shared)
 {
     size_t vectors = vectors_for(keys);
     Lanes top = state->top;
@@ -85,7 +84,8 @@ SPECIALIZED void align_keys(size_t first, size_t keys, QueryState *state, const 
     UNROLLED
     for (size_t v = 0; v < vectors; v++) {
         Lanes shift = alignments(&tile->key_steps[v * LANES], key_step), dot = dots[v];
-        Lanes scores = shift_signed((Lanes)((SignedLanes)(dot + dot) >> (SignedLanes)shift) + 1, 1);
+        Lanes doubled = (Lanes)((SignedLanes)(dot + dot) >> (SignedLanes)shift);
+        Lanes scores = shift_signed(doubled + (2 * (uint32_t)shared + 1), 1);
         store(out + v * LANES, scores);
         if (first || keys < TILE_KEYS) {
             Lanes seen = visible_lanes(v * LANES, first, keys);
@@ -96,13 +96,15 @@ SPECIALIZED void align_keys(size_t first, size_t keys, QueryState *state, const 
     state->top = top;
 }
 
-static inline void align_scores(QueryState *state, const KvTile *tile, size_t t, const Lanes *dots)
+/* `shared` is the tile_score. */
+static inline void align_scores(QueryState *state, const KvTile *tile, size_t t, const Lanes *dots,
+                                int32_t shared)
 {
     size_t first = passed_in_tile(state->query, t), keys = keys_in_tile(state->query, t);
     if (!first && keys == TILE_KEYS)
-        align_keys(0, TILE_KEYS, state, tile, t, dots);
+        align_keys(0, TILE_KEYS, state, tile, t, dots, shared);
     else
-        align_keys(first, keys, state, tile, t, dots);
+        align_keys(first, keys, state, tile, t, dots, shared);
 }
 
 /* rescale(x, shift, EXP2_ZERO_FROM) for x under 2^31, except that it may pass the limit. */

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Generates the models of tests/int/digests.txt, and runs their request. NAME+lora is the model with
-# an adapter, and NAME+encoder one that `embed` runs.
+# an adapter, NAME+modes with the flags of some modes, and NAME+encoder one that `embed` runs.
 models=$TEMP
 architectures=$(cut -d ' ' -f 1 tests/int/digests.txt)
 
@@ -44,6 +44,10 @@ golden_digest() {
     shift
     case $entry in
     *+lora) digest "$model" "$@" --lora "$models/$entry.gguf" ;;
+    *+modes)
+        # shellcheck disable=SC2046 # a word for each flag. The system prompt outgrows the window.
+        digest "$model" "$@" $("$TOOLS/make_model" --modes "${entry%+*}") -c 320 -sys "$prompt"
+        ;;
     *+encoder) encoder_digest "$model" "$@" ;;
     *) digest "$model" "$@" ;;
     esac

@@ -10,6 +10,7 @@
 #include "int/model/linear.h"
 #include "int/model/rope.h"
 #include "int/model/routing.h"
+#include "kernels/scalar/attention.h"
 #include "kernels/sets.h"
 #include "rt/fixed/exp2.h"
 #include "rt/fixed/ieee.h"
@@ -374,7 +375,7 @@ static void check_yarn(Case *c)
 static void check_conditioning(Case *c)
 {
     Architecture architecture = { .head_norms = number(c, "head_norms") };
-    Model model = { .spec = { &architecture, .head_size = 2 },
+    Model model = { .spec = { &architecture, .head_size = 2, .rotated = 2 },
                     .rope = { .order = { 0, 1 }, .frequency = { (uint64_t)number(c, "F") } } };
     Numbers key = input(c, "key"), query = input(c, "query");
     Layer layer = { .spec = { .heads = query.count / 2, .kv_heads = 1 }, .rope = &model.rope };
@@ -387,8 +388,10 @@ static void check_conditioning(Case *c)
     }
     Error err;
     condition_heads(&(Tensors){ .mem = test_arena(), .model = &model, .err = &err }, &layer);
-    static const Value none[2];
-    expect(c, "offset", layer.conditioning->key_offset ? layer.conditioning->key_offset : none, 2);
+    const Anchor *anchor = layer.conditioning->anchor;
+    expect(c, "anchor", (int64_t[]){ anchor ? anchor->codes[0] : 0, anchor ? anchor->codes[1] : 0 },
+           2);
+    expect_one(c, "anchor_step", anchor ? anchor->step : 0);
     expect_one(c, "balance", layer.conditioning->query_balance[0]);
     CHECK_EQ(layer.conditioning->key_balance[0], -layer.conditioning->query_balance[0]);
 }
@@ -421,8 +424,8 @@ static void check_value_head(Case *c)
 {
     static const int16_t key[MAX_HEAD_SIZE];
     Numbers x = input(c, "x");
-    KvTile *tile = test_alloc(kv_tile_bytes(x.count));
-    c->kernels->store_head(tile, 0, x.count, key, 0, x.at);
+    KvTile *tile = test_alloc(kv_tile_bytes(x.count, KV_I16));
+    c->kernels->store_head(tile, 0, x.count, KV_I16, key, 0, x.at);
     for (size_t i = 0; i < x.count; i++)
         x.at[i] = tile->codes[value_index(padded_head_size(x.count), 0, lane_of(i))];
     expect_one(c, "step", tile->value_steps[0]);
@@ -467,9 +470,59 @@ static void check_attention(Case *c)
                                                     (uint32_t)(visible - first + passed),
                                                     y,
                                                     (uint32_t)passed,
-                                                    sink.at };
+                                                    .sink_q19 = sink.at };
     c->kernels->attend(&attention);
     expect(c, "y", y, size);
+}
+
+static void check_small_head(Case *c)
+{
+    Numbers key = input(c, "key"), value = input(c, "value"), query = input(c, "query");
+    size_t size = key.count, padded = padded_head_size(size);
+    KvType type = number(c, "bits") == 8 ? KV_I8 : KV_I4;
+    int16_t key_codes[MAX_HEAD_SIZE] = { 0 }, codes[MAX_HEAD_SIZE] = { 0 };
+    for (size_t i = 0; i < size; i++) {
+        key_codes[i] = (int16_t)key.at[i];
+        codes[i] = (int16_t)query.at[i];
+    }
+    Attention attention = input_attention_of(type, size, 2);
+    KvTile *tile = (void *)(attention.pages[0] + attention.tile_offset);
+    c->kernels->store_head(tile, 1, size, type, key_codes, 0, value.at);
+    query_codes(&attention, &(Query){ .codes = codes }, 0, key_codes);
+    int64_t out[3][MAX_HEAD_SIZE];
+    for (size_t i = 0; i < padded; i++) {
+        out[0][i] = kv_code(tile, padded, type, TILE_PART_KEYS, 1, i);
+        out[1][i] = kv_code(tile, padded, type, TILE_PART_VALUES, 1, lane_of(i));
+        out[2][i] = key_codes[i];
+    }
+    expect(c, "key_code", out[0], padded);
+    expect_one(c, "key_step", tile->key_steps[1]);
+    expect(c, "value_code", out[1], size);
+    expect_one(c, "value_step", tile->value_steps[1]);
+    expect(c, "query_code", out[2], padded);
+}
+
+/* Of one pair. */
+static void check_anchor(Case *c)
+{
+    Numbers codes = input(c, "anchor");
+    Anchor *anchor = test_alloc(sizeof *anchor + 2 * sizeof(int16_t));
+    anchor->step = (int32_t)number(c, "anchor_step");
+    for (size_t i = 0; i < 2; i++)
+        anchor->codes[i] = (int16_t)codes.at[i];
+    const int32_t *turn = as_int32(input(c, "turn"));
+    Value offset[2];
+    anchor_offsets(anchor, 2, turn, offset);
+    expect(c, "offset", offset, 2);
+    int32_t moments[2];
+    HeadTransform identity = identity_transform(2);
+    int step = anchor_query(anchor, &identity, input(c, "query").at, moments);
+    expect(c, "moments", (int64_t[]){ moments[0], moments[1] }, 2);
+    expect_one(c, "moment_step", step);
+    Query query = { .moments = moments, .anchor_step = step - (int32_t)number(c, "query_step") };
+    Softmax softmax = softmax_of(&query, (LargestSteps){ .key = (uint8_t)number(c, "key_step") });
+    expect_one(c, "term",
+               tile_score(&(Attention){ .head_size = 2, .tile_turns = turn }, &query, &softmax, 0));
 }
 
 static void check_decay(Case *c)
@@ -621,6 +674,8 @@ TEST(vectors_of_heads_and_attention)
     check_each_set("key_head", check_key_head);
     check_each_set("value_head", check_value_head);
     check_each_set("attention", check_attention);
+    check_each_set("small_head", check_small_head);
+    check_file("anchor", check_anchor, &kernels_scalar);
 }
 
 TEST(vectors_of_experts)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kernels/scalar/anchor.h"
 #include "rt/fixed/ieee.h"
 #include "rt/fixed/precise.h"
 #include "tests/harness.h"
@@ -194,7 +195,13 @@ HeadTransform identity_transform(size_t size)
 
 Attention input_attention(size_t head_size, size_t positions)
 {
-    size_t stride = round_up(positions, TILE_KEYS), bytes = CACHE_LINE + kv_tile_bytes(head_size);
+    return input_attention_of(KV_I16, head_size, positions);
+}
+
+Attention input_attention_of(KvType type, size_t head_size, size_t positions)
+{
+    size_t stride = round_up(positions, TILE_KEYS),
+           bytes = CACHE_LINE + kv_tile_bytes(head_size, type);
     uint8_t **pages = test_alloc(stride / TILE_KEYS * sizeof *pages);
     for (size_t i = 0; i < stride / TILE_KEYS; i++) {
         pages[i] = test_alloc(bytes);
@@ -204,7 +211,31 @@ Attention input_attention(size_t head_size, size_t positions)
                         .tile_offset = CACHE_LINE,
                         .head_size = head_size,
                         .scores = poisoned(MAX_QUERIES * stride * sizeof(int32_t)),
-                        .score_stride = stride };
+                        .score_stride = stride,
+                        .type = type };
+}
+
+const int32_t *input_tile_turns(size_t head_size, size_t tiles)
+{
+    int32_t *turns = test_alloc(tiles * head_size * sizeof *turns);
+    for (size_t t = 0; t < tiles; t++) {
+        HeadTransform turn = input_transform(head_size);
+        memcpy(turns + t * head_size, turn.cosine_q30, head_size / 2 * sizeof *turns);
+        memcpy(turns + t * head_size + head_size / 2, turn.sine_q30, head_size / 2 * sizeof *turns);
+    }
+    return turns;
+}
+
+void anchor_last_query(Attention *attention, const Value *query, const Value *bias)
+{
+    size_t size = attention->head_size;
+    HeadTransform identity = identity_transform(size);
+    Anchor *anchor = test_alloc(sizeof *anchor + padded_head_size(size) * sizeof(int16_t));
+    anchor->step = kernels_scalar.encode_head(&identity, bias, anchor->codes);
+    int32_t *moments = test_alloc(size * sizeof *moments);
+    Query *last = &attention->queries[attention->count - 1];
+    last->moments = moments;
+    last->anchor_step = anchor_query(anchor, &identity, query, moments) - last->step;
 }
 
 void store_position(const Attention *attention, size_t position, const Value *key,
@@ -214,7 +245,8 @@ void store_position(const Attention *attention, size_t position, const Value *ke
     int16_t codes[MAX_HEAD_SIZE];
     int step = kernels_scalar.encode_head(&identity, key, codes);
     void *tile = attention->pages[position / TILE_KEYS] + attention->tile_offset;
-    kernels_scalar.store_head(tile, position % TILE_KEYS, attention->head_size, codes, step, value);
+    kernels_scalar.store_head(tile, position % TILE_KEYS, attention->head_size, attention->type,
+                              codes, step, value);
 }
 
 void add_query(Attention *attention, const Value *query, size_t visible)

@@ -61,8 +61,13 @@ HeadTransform identity_transform(size_t size);
 
 /* An empty cache of random bytes, and scratch for it. */
 Attention input_attention(size_t head_size, size_t positions);
+Attention input_attention_of(KvType type, size_t head_size, size_t positions);
+/* A random angle for each pair of each tile. */
+const int32_t *input_tile_turns(size_t head_size, size_t tiles);
 void store_position(const Attention *attention, size_t position, const Value *key,
                     const Value *value);
 void add_query(Attention *attention, const Value *query, size_t visible);
+/* Gives the query that was just added its moments with an anchor. */
+void anchor_last_query(Attention *attention, const Value *query, const Value *bias);
 
 #endif

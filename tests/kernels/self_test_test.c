@@ -20,10 +20,10 @@ static void wrong_product(const Matrix *matrix, size_t strip, const Operand *ope
         out[operand->tokens - 1].row[STRIP_ROWS - 1]++;
 }
 
-static void wrong_store(KvTile *tile, size_t slot, size_t head_size, const int16_t *key,
-                        int key_step, const Value *value)
+static void wrong_store(KvTile *tile, size_t slot, size_t head_size, KvType type,
+                        const int16_t *key, int key_step, const Value *value)
 {
-    kernels_scalar.store_head(tile, slot, head_size, key, key_step + (slot == TILE_KEYS - 1),
+    kernels_scalar.store_head(tile, slot, head_size, type, key, key_step + (slot == TILE_KEYS - 1),
                               value);
 }
 

@@ -127,14 +127,15 @@ void twin_heads(const Kernels *kernels)
             balance[i] = (int8_t)test_random_range(-MAX_BALANCE, MAX_BALANCE);
         transform.balance = test_random() % 2 ? balance : NULL;
         transform.offset = test_random() % 2 ? input_values(any_kind(), size) : NULL;
+        KvType type = (KvType)(round / VALUE_KINDS % (KV_I4 + 1));
         KvTile *tiles[2];
         for (size_t s = 0; s < 2; s++) {
             int16_t *codes = test_alloc(padded_head_size(size) * sizeof *codes);
             int step = sets[s]->encode_head(&transform, key, codes);
-            tiles[s] = test_alloc(kv_tile_bytes(size));
-            sets[s]->store_head(tiles[s], round % TILE_KEYS, size, codes, step, value);
+            tiles[s] = test_alloc(kv_tile_bytes(size, type));
+            sets[s]->store_head(tiles[s], round % TILE_KEYS, size, type, codes, step, value);
         }
-        CHECK_BYTES(tiles[1], tiles[0], kv_tile_bytes(size));
+        CHECK_BYTES(tiles[1], tiles[0], kv_tile_bytes(size, type));
     }
 }
 
@@ -154,17 +155,25 @@ static void compare_attention(const Kernels *kernels, const Attention *attention
 void twin_attention(const Kernels *kernels)
 {
     for (size_t round = 0; round < 6 * (size_t)VALUE_KINDS; round++) {
-        size_t size = round == 0 ? MAX_HEAD_SIZE : 2 * (size_t)test_random_range(1, 40);
+        size_t size = round < 4 ? MAX_HEAD_SIZE : 2 * (size_t)test_random_range(1, 40);
         size_t positions = (size_t)test_random_range(1, 200);
         ValueKind kind = round % 2 ? VALUES_ORDINARY : (ValueKind)(round / 2 % VALUE_KINDS);
-        Attention attention = input_attention(size, positions);
+        KvType type = (KvType)((round + 1) / 2 % (KV_I4 + 1));
+        Attention attention = input_attention_of(type, size, positions);
         for (size_t p = 0; p < positions; p++) {
             const Value *key = input_values(kind, size);
             store_position(&attention, p, key, input_values(round % 3 ? kind : any_kind(), size));
         }
+        size_t whole = (positions - 1) / TILE_KEYS;
+        attention.tile_turns = input_tile_turns(size, whole + 1);
+        attention.kept = (size_t)test_random_range(0, (int64_t)whole);
+        attention.skipped = (size_t)test_random_range(0, (int64_t)(whole - attention.kept));
+        positions -= attention.skipped * TILE_KEYS;
         for (size_t q = 0; q <= round % MAX_QUERIES; q++) {
             const Value *query = input_values(q % 2 ? any_kind() : kind, size);
             add_query(&attention, query, (size_t)test_random_range(1, (int64_t)positions));
+            if (test_random_range(0, 1))
+                anchor_last_query(&attention, query, input_values(q % 3 ? kind : any_kind(), size));
             Query *added = &attention.queries[attention.count - 1];
             if (test_random_range(0, 1))
                 added->passed =

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 from math import factorial, frexp, isqrt, ldexp
 from operator import lshift, mul
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from model_file import ZEROS, Tensor, blocks, floats
 
@@ -326,13 +326,9 @@ def balance_of_gains(key: Vector, key_f: int, query: Vector, query_f: int) -> in
     return balance(1 + energy(key, key_f, 2**16), 1 + energy(query, query_f, 2**16))
 
 
-def balance_of_biases(key: Vector, queries: list[Vector], F: int) -> int:
-    K = 2**27 + energy(key, 28, min(F >> 34, 2**16))
+def balance_of_biases(key: Vector, queries: list[Vector], F: int, lost: bool = True) -> int:
+    K = 2**27 + energy(key, 28, F >> 41 if lost and F < 2**56 else 2**16)
     return balance(K, 2**27 + sum(energy(query, 28, 2**16) for query in queries) // len(queries))
-
-
-def offsets(key_bias: Vector, F: int) -> Vector:
-    return key_bias if F < 2**52 else [0, 0]
 
 
 def pairs_of(d: int, apart: int) -> list[tuple[int, int]]:
@@ -365,16 +361,34 @@ def value_head(x: Vector) -> Head:
 
 
 def attend(
-    query: Head, keys: list[Head], values: list[Head], window: int = 0, sink: int | None = None
+    query: Head,
+    keys: list[Head],
+    values: list[Head],
+    window: int = 0,
+    sink: int | None = None,
+    **more: Any,
 ) -> Vector:
-    """The keys and values are those of every position up to the query's."""
+    """The keys and values are those of every position up to the query's, but for skipped tiles.
+
+    `kept` is how many keys meet which other codes. `anchored` is the query's `ea`, and the sum that
+    becomes each tile's term.
+    """
     codes, eq = query
     first = max(len(keys) - window, 0) if window else 0
     o = first - first % 64
     EK, EV = max(e for _, e in keys[o:]), max(e for _, e in values[o:])
     floor = max(bits(len(keys) - o) - 17, 0)
-    keys, values = keys[first:], values[first:]
-    score = [R(dot(codes, key), min(EK - ek, 31)) for key, ek in keys]
+    kept, kept_codes = more.get("kept", (0, codes))
+    terms = [0] * len(keys)
+    if anchored := more.get("anchored"):
+        ea, sums = anchored
+        EK = max(EK, ea) + 1
+        terms = [R(total, 30 + EK - ea) for total in sums]
+    score = [
+        R(dot(kept_codes if j < kept else codes, key), min(EK - ek, 31)) + terms[j // 64]
+        for j, (key, ek) in enumerate(keys[first:], first)
+    ]
+    values = values[first:]
     top = max(score)
     power = [exp(min(R(top - s, 37 - eq - EK), 31 * 2**19)) for s in score]
     folded = [R(p, min(EV - ev, 31)) for p, (_, ev) in zip(power, values, strict=True)]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import modes
 import prompt
 from answer import Answer
 from forward import Model
@@ -28,10 +29,14 @@ def gives_digest(name, digest):
     if mode == "lora":
         lib.run(lib.TOOLS / "make_adapter", path, 1, lib.TEMP / "adapter.gguf")
         adapters.append(Adapter(ModelFile(lib.TEMP / "adapter.gguf"), 2**28))
-    tokenizer, model = Tokenizer(file.metadata), Model(file, adapters)
-    messages = [{"role": "user", "content": QUESTION}]
+    messages, flags = [{"role": "user", "content": QUESTION}], []
+    if mode == "modes":
+        messages.insert(0, {"role": "system", "content": QUESTION})
+        flags = lib.run(lib.TOOLS / "make_model", "--modes", architecture).stdout.split()
+    tokenizer, model = Tokenizer(file.metadata), Model(file, adapters, modes.of_flags(flags))
     text = prompt.chat_text(file.metadata["tokenizer.chat_template"], messages, {}, "2025-01-01")
     tokens = prompt.encoded(tokenizer, text)
+    assert mode != "modes" or len(tokens) > 128, "the window does not roll"
     answer = Answer(tokenizer, tokens, SETTINGS, context=1024, max_tokens=24, ignore_eos=True)
     while not answer.finish():
         tokens = [answer.take(*model(tokens))]

@@ -8,6 +8,7 @@ from arithmetic import R, Vector, bits
 from attention import Attention, Heads
 from forward import Model
 from model_file import ModelFile
+from modes import NO_MODES
 from weights import Weights
 
 MEAN, FIRST, LAST, RANK = 1, 2, 3, 4
@@ -69,7 +70,7 @@ def bert_states(weights: Weights, tokens: list[int], is_pair: bool) -> list[Vect
 
 class Encoder:
     def __init__(self, file: ModelFile) -> None:
-        self.file, self.weights = file, Weights(file, (), long_factors=False)
+        self.file, self.weights = file, Weights(file, (), NO_MODES)
         self.bert = self.weights.architecture == "bert"
         by_default = RANK if self.weights.has("cls.output") else MEAN
         self.pooling = self.weights.setting("pooling_type") or by_default

@@ -8,6 +8,7 @@ from arithmetic import Vector
 from attention import Attention, Heads
 from feed_forward import feed_forward
 from model_file import ModelFile
+from modes import NO_MODES, Modes
 from recurrence import Recurrence, is_recurrent
 from weights import Adapter, Weights
 
@@ -46,9 +47,9 @@ class Model:
     """One sequence, with its cache."""
 
     def __init__(
-        self, file: ModelFile, adapters: Sequence[Adapter] = (), long_factors: bool = False
+        self, file: ModelFile, adapters: Sequence[Adapter] = (), modes: Modes = NO_MODES
     ) -> None:
-        weights = Weights(file, adapters, long_factors)
+        weights = Weights(file, adapters, modes)
         self.tokens = weights.matrix("token_embd")
         self.positions = weights.matrix("position_embd") if weights.gpt2 else None
         count = weights.setting("block_count") - weights.setting("nextn_predict_layers", 0)

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from hashlib import shake_128
 from itertools import count, groupby
+from itertools import product as product_of
 from pathlib import Path
 from typing import Any
 
+import anchors
 import arithmetic as op
 import sampler
+import small_cache
 from arithmetic import Head, R, Vector
 from extremes import SCALES
 from model_file import TYPES, Tensor, floats
@@ -341,22 +344,23 @@ def conditioning() -> Iterator[Case]:
     def biases(what: str, key: Vector, queries: Vector, F: int) -> Case:
         balance = op.balance_of_biases(key, op.cut(queries, 2), F)
         inputs = {"head_norms": False, "F": F, "key": key, "query": queries}
-        return what, inputs, {"offset": op.offsets(key, F), "balance": balance}
+        codes, e = anchors.anchor_of(key, [(0, 1)], [F])
+        return what, inputs, {"anchor": codes, "anchor_step": e, "balance": balance}
 
     def gains(what: str, key: list[float], query: list[float]) -> Case:
         k, q = (op.Norm(g, None, 0.0, False) for g in (key, query))
         inputs = {"head_norms": True, "F": 0, "key": patterns(key), "query": patterns(query)}
         balance = op.balance_of_gains(k.G, k.f, q.G, q.f)
-        return what, inputs, {"offset": [0, 0], "balance": balance}
+        return what, inputs, {"anchor": [0, 0], "anchor_step": 0, "balance": balance}
 
     large = [300 * UNIT, -70 * UNIT]
     yield biases("no biases", [0, 0], [0, 0], 2**60)
-    yield biases("the fastest pair with an offset", large, [UNIT, 0], 2**52 - 1)
-    yield biases("the slowest without", large, [UNIT, 0], 2**52)
-    yield biases("a slow pair's share", large, [UNIT, 0], 2**47)
+    yield biases("the fastest pair with an anchor", large, [UNIT, 0], 2**56 - 1)
+    yield biases("the slowest without", large, [UNIT, 0], 2**56)
+    yield biases("a slow pair's share", large, [UNIT, 0], 2**54)
     yield biases("the mean of a group", [0, 0], [*large, 0, 0, 0, 0, 0, 0], 0)
-    yield biases("a tie", [4 * UNIT, 3 * UNIT], [0, 0], 2**50)
-    yield biases("just under it", [4 * UNIT, 2 * UNIT], [0, 0], 2**50)
+    yield biases("a tie", [4 * UNIT, 3 * UNIT], [0, 0], 2**57)
+    yield biases("just under it", [4 * UNIT, 2 * UNIT], [0, 0], 2**57)
     yield biases("biases that are clamped", [2**53, 0], [2**39, 0], 2**60)
     yield biases("the largest", [2**53, -(2**53)], [0, 0], 2**60)
     yield gains("equal gains", [1.5, -2.0], [2.0, 1.5])
@@ -407,6 +411,45 @@ def value_head() -> Iterator[Case]:
         ("the largest of all", [MOST] * 8 + [-MOST] * 8),
     ):
         yield what, {"x": x}, dict(zip(("code", "step"), op.value_head(x), strict=True))
+
+
+def anchor() -> Iterator[Case]:
+    for what, codes, e, query, query_step, key_step in (
+        ("ordinary", [30001, -9876], 23, [7 * 2**24 + 5, -(2**29) + 77], 15, 15),
+        ("keys that are larger", [-123, 20000], 10, [123456789, 987654321], 16, 20),
+        ("a query of few bits", [17000, 3], 0, [5, -3], 0, 0),
+        ("the largest of all", [16384, 16384], 40, [MOST, -MOST], 40, 0),
+        ("a term that rounds to nothing", [1, 0], 0, [1, 1], 6, 46),
+    ):
+        pairs, turn = [(0, 1)], op.key_rotation(64, 2**55 // 3)
+        moments, step = anchors.moments((codes, e), pairs, query)
+        ea = step - query_step
+        term = op.R(anchors.tile_sum(moments, [turn]), 30 + max(key_step, ea) + 1 - ea)
+        inputs = {"anchor": codes, "anchor_step": e, "turn": [*turn], "query": query}
+        inputs |= {"query_step": query_step, "key_step": key_step}
+        outputs = {"offset": anchors.offset((codes, e), pairs, [turn]), "moments": [*moments[0]]}
+        yield what, inputs, outputs | {"moment_step": step, "term": term}
+
+
+def small_head() -> Iterator[Case]:
+    noise = Noise("small_head")
+    halfway = [16129, -16129] + [127 * (2 * i - 29) // 2 for i in range(30)]
+    for bits, (what, key, value) in product_of(
+        (8, 4),
+        (
+            ("ordinary", noise.signed(64, 12), noise.signed(64, 30)),
+            ("a short block", noise.signed(40, 12), noise.signed(40, 50)),
+            ("a key that needs a larger shift", [5762] * 32, halfway),
+            ("a block of zeros", [32600] + [0] * 63, [MOST] + [0] * 63),
+            ("too small for a scale", noise.signed(32, 3), noise.signed(32, 5)),
+            ("ties between levels", noise.signed(32, 8), [-127, *range(-46, 47, 3)]),
+        ),
+    ):
+        kind, query = f"i{bits}", noise.signed(len(key), 12)
+        outputs = dict(zip(("key_code", "key_step"), small_cache.key((key, 0), kind), strict=True))
+        outputs |= zip(("value_code", "value_step"), small_cache.value(value, kind), strict=True)
+        inputs = {"bits": bits, "key": key, "value": value, "query": query}
+        yield what, inputs, outputs | {"query_code": small_cache.query(query)}
 
 
 def attention() -> Iterator[Case]:
@@ -580,6 +623,7 @@ def digest() -> Iterator[Case]:
 OPERATIONS = [look_up, product, norm, exp, activation, gate, logarithm, rotation, conditioning]
 OPERATIONS += [key_head, value_head, attention, logit, decimal, draw, log_probability, digest]
 OPERATIONS += [clamped_gate, scale, routing, shared_weight, yarn, decay, state]
+OPERATIONS += [anchor, small_head]
 
 
 def words(value: Any) -> list[str]:

@@ -14,6 +14,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import modes
 import prompt
 from answer import Answer, parts, scores
 from forward import Model
@@ -35,7 +36,7 @@ COUNTS = {"top_k": (0, 2**31 - 1), "repeat_last_n": (-1, 2**31 - 1), "seed": (0,
 FLAGS = "score_prompt", "ignore_eos", "inline_reasoning", "single_tool_call"
 
 # Any other field might change the answer, so it is never passed over.
-MODEL_FIELDS = {"sha256", "adapters", "rope_scaling", "split_rule", "template", "date"}
+MODEL_FIELDS = {"sha256", "adapters", "split_rule", "template", "date", *modes.NAMES}
 REQUEST_FIELDS = {*FRACTIONS, *COUNTS, *FLAGS}
 REQUEST_FIELDS |= {"kind", "logit_bias", "choice", "max_tokens", "stop", "logprobs"}
 KIND_FIELDS = {"chat": {"messages", "template_arguments"}, "text": {"prompt"}, "tokens": set()}
@@ -110,7 +111,10 @@ def check_form(replay: Object) -> None:
             raise Mismatch(f"{name}: the format does not allow {canonical(value)}")
         if name in FLAGS:
             expect(name, value, True)
-    expect("rope_scaling", replay["model"].get("rope_scaling", "longrope"), "longrope")
+    try:
+        modes.read(replay["model"])
+    except ValueError as error:
+        raise Mismatch(str(error)) from error
     if "logprobs" in request or "score_prompt" in request:
         within("logprobs", request.get("logprobs"), 0, 20)
     expect("date", replay["model"]["date"], date.fromisoformat(replay["model"]["date"]).isoformat())
@@ -190,7 +194,7 @@ def check_replay(replay: Object, file: ModelFile, adapters: list[Adapter]) -> No
     # Rows that follow a wrong token, or lie beyond the context, are never read.
     tokens = (ids + recorded)[: answer.context][:-1]
     first = 0 if score_prompt else len(ids) - 1
-    model = Model(file, adapters, long_factors="rope_scaling" in replay["model"])
+    model = Model(file, adapters, modes.read(replay["model"]))
     rows = model(tokens, len(tokens) - first) if len(tokens) > first else []
     prompt_rows, output_rows = rows[: len(ids) - 1 - first], iter(rows[len(ids) - 1 - first :])
 

@@ -8,6 +8,7 @@ import arithmetic as op
 import model_file
 from arithmetic import Norm, Row, Vector
 from model_file import ModelFile, Tensor
+from modes import Modes
 
 QWEN = "qwen2", "qwen2moe", "qwen3", "qwen3moe", "qwen35"
 GRANITE = "granite", "granitemoe"
@@ -72,7 +73,8 @@ class Adapter:
 
 
 class Weights:
-    def __init__(self, file: ModelFile, adapters: Sequence[Adapter], long_factors: bool) -> None:
+    def __init__(self, file: ModelFile, adapters: Sequence[Adapter], modes: Modes) -> None:
+        self.modes, long_factors = modes, modes.rope_scaling == "longrope"
         self.adapters = sorted(adapters, key=lambda adapter: (adapter.file.sha256, adapter.scale))
         self.metadata, self.tensors = file.metadata, file.tensors
         self.architecture: str = self.metadata["general.architecture"]

@@ -21,7 +21,7 @@ def audit(*flags, engine=lib.ENGINE, status=0):
 
 
 REPORT = audit()
-SUITE_1 = "5d924fbed7a5fe7f337c33e96c579551d08bbc0e5f71f5c4d9de2767a8688a6d"
+SUITE_1 = "883969f6331111a4d427514ed1a4229a418acdb7f3582a47cd87ff6b393bfea2"
 
 
 @lib.test
