@@ -4,13 +4,13 @@
 #include "rt/metal/environment.h"
 #include "rt/metal/files.h"
 #include "rt/metal/interrupts.h"
+#include "rt/metal/net/network.h"
 #include "rt/metal/paging.h"
 #include "rt/metal/power.h"
 #include "rt/metal/processor.h"
 #include "rt/metal/serial.h"
 #include "rt/metal/threads.h"
 #include "rt/metal/virtio_transport.h"
-
 #include "rt/format.h"
 #include "rt/str.h"
 
@@ -47,7 +47,7 @@ _Noreturn void metal_main(uint32_t magic, uint32_t information)
         print_err("warning: using one processor, because %s\n", err.text);
     power_adopt(&acpi);
     if (!command_line_parse(str_from_c(boot.command_line), &line, &err) ||
-        !environment_adopt(&line, &err))
+        !environment_adopt(&line, &err) || !network_check_settings(&err))
         machine_fail(STATUS_USAGE, "%s", err.text);
 
     paging_start(&boot);

@@ -1,6 +1,6 @@
 #!/bin/sh
-# iso.sh OUT.iso IMAGE COMMAND_LINE [FILE...]: a GRUB image that boots under BIOS and UEFI, from a
-# CD or a USB stick. Each file becomes a boot module.
+# iso.sh OUT.iso IMAGE [FILE...] -- WORD...: a GRUB image that boots under BIOS and UEFI, from a
+# CD or a USB stick. Each file becomes a boot module, and the words the command line.
 set -eu
 
 refuse() {
@@ -8,8 +8,8 @@ refuse() {
     exit 1
 }
 
-out=$1 image=$2 line=$3
-shift 3
+out=$1 image=$2
+shift 2
 for tool in grub-mkrescue xorriso mformat; do
     command -v $tool > /dev/null || refuse "$tool is not installed"
 done
@@ -24,29 +24,36 @@ quoted() {
     printf " '%s'" "$(printf '%s' "$1" | sed "s/'/'\\\\''/g")"
 }
 
-words=$(printf '%s' "$line" | xargs sh -c 'for word; do printf "%s\n" "$word"; done' sh) ||
-    refuse "the command has a quote that is not closed"
+modules='' number=0
+while [ "$1" != -- ]; do
+    [ -f "$1" ] || refuse "$1 is not a file"
+    # Multiboot has 32-bit addresses, and devices take the top of those.
+    [ "$(wc -c < "$1")" -lt $((3 << 30)) ] ||
+        refuse "$1 is too large for a boot module; put it on a virtio disk"
+    number=$((number + 1))
+    cp "$1" "$tree/files/$number"
+    modules="$modules
+if module2 --nounzip /files/$number$(quoted "${1##*/}"); then true; else
+    echo$(quoted "engine: GRUB cannot load ${1##*/}; is there too little memory?")
+    halt
+fi"
+    shift
+done
+shift
+
+words=
+for word; do
+    case $word in
+    '' | *[[:cntrl:]]*) refuse "GRUB cannot pass on an empty word, a tab or a line break" ;;
+    esac
+    words=$words$(quoted "$word")
+done
 
 {
     echo 'serial --unit=0 --speed=115200'
     echo 'echo "engine: the console is the first serial port, at 115200 baud"'
-    echo 'terminal_output --append serial'
-    printf 'multiboot2 /boot/engine-metal'
-    printf '%s\n' "$words" | while IFS= read -r word; do quoted "$word"; done
-    echo
-    number=0
-    for file; do
-        [ -f "$file" ] || refuse "$file is not a file"
-        # Multiboot has 32-bit addresses, and devices take the top of those.
-        [ "$(wc -c < "$file")" -lt $((3 << 30)) ] ||
-            refuse "$file is too large for a boot module; put it on a virtio disk"
-        number=$((number + 1))
-        cp "$file" "$tree/files/$number"
-        echo "if ! module2 --nounzip /files/$number$(quoted "${file##*/}"); then"
-        echo "    echo$(quoted "engine: GRUB cannot load ${file##*/}")"
-        echo '    halt'
-        echo 'fi'
-    done
+    echo 'terminal_output serial'
+    printf '%s\n' "multiboot2 /boot/engine-metal$words$modules"
     echo boot
 } > "$tree/boot/grub/grub.cfg"
 

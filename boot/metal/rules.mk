@@ -30,18 +30,13 @@ $(METAL): $(METAL_PLATFORM) $(NOT_LINUX) boot/metal/linker.ld $(BUILD)/sources $
 
 metal: $(METAL) ## build ./engine-metal, which boots with no operating system; needs NASM
 
-# Through the environment, so that quotes in ARGS arrive as they are.
-iso run-metal: export METAL_ARGS = $(ARGS)
-
-iso: $(METAL) ## write build/engine.iso, for BIOS and UEFI (ARGS is the command, MODEL, MODULES)
-	$(call step,ISO) sh boot/metal/iso.sh $(ISO) $(METAL) "$${METAL_ARGS:-$(if $(MODEL),run,audit)}" \
-	  $(if $(MODEL),'$(or $(DOWNLOAD),$(MODEL))') $(MODULES)
-
-iso: $(if $(MODEL),$(DOWNLOAD))
+iso: $(METAL) $(if $(MODEL),$(DOWNLOAD)) ## write build/engine.iso, for BIOS and UEFI (ARGS is the command, MODEL, MODULES)
+	$(call step,ISO) sh boot/metal/iso.sh $(ISO) $(METAL) \
+	  $(if $(MODEL),'$(or $(DOWNLOAD),$(MODEL))') $(MODULES) -- $(or $(ARGS),$(if $(MODEL),run,audit))
 
 run-metal: $(METAL) $(DOWNLOAD) ## boot it in QEMU and serve MODEL on PORT (ARGS, CPUS, MEMORY, ACCEL)
 	@PORT='$(PORT)' CPUS='$(CPUS)' MEMORY='$(MEMORY)' ACCEL='$(ACCEL)' \
-	  exec sh boot/metal/run.sh $(METAL) '$(or $(DOWNLOAD),$(MODEL))' "$$METAL_ARGS"
+	  exec sh boot/metal/run.sh $(METAL) '$(or $(DOWNLOAD),$(MODEL))' $(ARGS)
 
 clean: clean-metal
 .PHONY: clean-metal
@@ -60,4 +55,6 @@ $(METAL_PROBE): $(METAL_PLATFORM) $(BUILD)/obj/tests/freestanding/metal/probe.o 
 	$(link_metal)
 
 metal-tools: $(METAL) $(METAL_PROBE)
+
+test: $(if $(filter x86_64,$(ARCH)),$(if $(call installed,$(NASM)),metal-tools))
 

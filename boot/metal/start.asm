@@ -30,10 +30,7 @@ multiboot_2:
 .MAGIC equ 0xE85250D6
 .SIZE  equ .end - multiboot_2
     dd .MAGIC, 0, .SIZE, (1 << 32) - (.MAGIC + .SIZE)
-    dw 4, 1 ; optional: an EGA text console is supported, so that the loader sets no video mode
-    dd 12, 2, 0
-    dw 0, 0
-    dd 8
+    dd 0, 8 ; no tags but the last
 .end:
 
 ; Each is marked as accessed, or the processor would write to this page.

@@ -1,6 +1,7 @@
 #include "rt/metal/power.h"
 
 #include "rt/format.h"
+#include "rt/metal/net/network.h"
 #include "rt/metal/paging.h"
 #include "rt/metal/processor.h"
 #include "rt/metal/serial.h"
@@ -69,6 +70,8 @@ static _Noreturn void end(int status, const char *cause)
 
 void os_exit(int status)
 {
+    if (interrupts_are_on()) /* a thread, and so free to wait */
+        network_finish();
     end(status, NULL);
 }
 

@@ -1,5 +1,6 @@
 /* Nothing here can write to a disk, run a program or drive a GPU. The one file that can be created
  * is the console, which is how a receipt leaves a machine that has no network. */
+#include "rt/child.h"
 #include "rt/device.h"
 #include "rt/journal.h"
 #include "rt/platform.h"
@@ -72,6 +73,13 @@ SandboxResult os_sandbox_enter(const SandboxGrants *grants, Error *err)
 {
     return !grants->folder_count || refuse_to_write(grants->folders[0], err) ? SANDBOX_ON
                                                                              : SANDBOX_FAILED;
+}
+
+bool os_run_child(void (*run)(void *result), void *result, size_t size, uint64_t limit_ns,
+                  Error *err)
+{
+    (void)run, (void)result, (void)size, (void)limit_ns;
+    return fail(err, "bare metal cannot start a second process");
 }
 
 /* ---- The journal ---- */

@@ -76,6 +76,7 @@ class Machine:
         )
         self.output = b""
         self._seen = 0
+        self._can_turn_off = "acpi=off" not in board
 
     def __enter__(self) -> "Machine":
         return self
@@ -118,7 +119,8 @@ class Machine:
         said = re.fullmatch(r"exit status (\d+)", last)
         assert said, f"QEMU ended with {code} after {text[-400:]!r}"
         status = int(said[1])
-        assert code == (2 * min(status, 127) + 1 if status else 0), f"{code} for status {status}"
+        expected = 0 if status == 0 and self._can_turn_off else 2 * min(status, 127) + 1
+        assert code == expected, f"QEMU ended with {code} for status {status}"
         return Ending(status, lines)
 
 

@@ -9,15 +9,33 @@ else
     disassembler='objdump -M intel' rules=allowed_opcodes.txt
 fi
 
+disassemble() {
+    $disassembler --disassemble --no-show-raw-insn "$@"
+}
+
+# The bare-metal image may also run the machine, and it begins in 16-bit and 32-bit code.
+code_sections=$(readelf --wide --sections "$1" | sed -n 's/.*] \([^ ]*\) .* AX .*/\1/p' | xargs)
+if [ "$code_sections" = '.boot16 .boot32 .text' ]; then
+    listing() {
+        disassemble -M i8086 --section=.boot16 "$1"
+        disassemble -M i386 --section=.boot32 "$1"
+        disassemble --section=.text "$1"
+    }
+    more_rules=$(dirname "$0")/allowed_opcodes_metal.txt
+else
+    listing() { disassemble "$1"; }
+    more_rules=/dev/null
+fi
+
 # Reads the rules, then the disassembly, whose lines are "address:<tab>prefixes mnemonic operands".
-$disassembler --disassemble --no-show-raw-insn "$1" | awk -F '\t' '
+listing "$1" | awk -F '\t' '
     function allowed(word,    i) {
         for (i = 1; i <= rule_count; i++)
             if (word ~ rules[i])
                 return 1
         return 0
     }
-    NR == FNR {
+    FILENAME ~ /[.]txt$/ {
         if ($0 !~ /^(#|$)/)
             rules[++rule_count] = "^(" $0 ")$"
         next
@@ -40,4 +58,4 @@ $disassembler --disassemble --no-show-raw-insn "$1" | awk -F '\t' '
             print "no instructions found"
         exit refused || !instructions
     }
-' "$(dirname "$0")/$rules" -
+' "$(dirname "$0")/$rules" "$more_rules" -

@@ -47,7 +47,8 @@ function check_include(path,    from, to) {
         fault("includes " path ", which is not a product path from the root")
     else if (to != from && level[to] >= level[from])
         fault(from " may not include " path)
-    else if (path ~ /^rt\/linux\// && FILENAME !~ /^(rt|boot)\/linux\//)
+    else if ((path ~ /^rt\/linux\// && FILENAME !~ /^(rt|boot)\/linux\//) ||
+             (path ~ /^rt\/metal\// && FILENAME !~ /^(rt|boot)\/metal\//))
         fault("includes " path " from outside the platform layer")
 }
 
@@ -57,6 +58,11 @@ function check_include(path,    from, to) {
         check_include(parts[2])
     else if (parts[2] !~ compiler_header)
         fault("includes " parts[2] ", which is not one of the compiler's own headers")
+}
+
+/^[ \t]*#[ \t]*(el)?if/ && tolower($0) ~ /linux|unix|metal|__stdc_hosted__/ &&
+    FILENAME !~ /^(rt|boot)\// {
+    fault("a platform #if outside boot and rt")
 }
 
 {

@@ -54,6 +54,14 @@ planted_system_calls_are_found() {
     expect_contains "$(faults_of net/a.c '__asm__("syscall");')" "platform layer"
 }
 
+planted_platform_code_is_found() {
+    expect_contains "$(faults_of rt/a.c '#include "rt/metal/x86.h"')" "platform layer"
+    for line in '#ifdef __linux__' '#if !defined(BARE_METAL)' '# elif __STDC_HOSTED__'; do
+        expect_contains "$(faults_of net/a.c "$line")" "a platform #if"
+        expect_equal "$(faults_of rt/a.c "$line")" ""
+    done
+}
+
 # Prints those of the paths on standard input that have no place in the layout.
 misplaced() {
     awk '/^(tests|docs)\// || /^[.]/ { next }
@@ -65,7 +73,7 @@ top_level_is_as_fixed() {
     if [ -e .git ] && command -v git > /dev/null; then
         files=$(git ls-files)
     else
-        files=$(find . -type f | cut -c 3- | grep -vE '^(build/|models/|engine$|compile_commands)')
+        files=$(find . -type f | cut -c 3- | grep -vE '^(build/|models/|engine(-metal)?$|compile_commands)')
     fi
     expect_contains "$files" linker.ld
     expect_equal "$(echo "$files" | misplaced)" ""
@@ -79,4 +87,5 @@ planted_files_are_misplaced() {
 
 run_tests sources_keep_the_rules planted_floats_are_found \
     floats_in_comments_and_strings_are_not_faults planted_includes_are_found \
-    planted_system_calls_are_found top_level_is_as_fixed planted_files_are_misplaced
+    planted_system_calls_are_found planted_platform_code_is_found \
+    top_level_is_as_fixed planted_files_are_misplaced

@@ -3,6 +3,7 @@
 
 #include "boot/main.h"
 #include "rt/format.h"
+#include "rt/metal/x86.h"
 #include "rt/platform.h"
 #include "rt/sha256.h"
 #include "rt/str.h"
@@ -203,11 +204,19 @@ static void limit(Words words)
 
 /* ---- Time, words, files and keys ---- */
 
+static unsigned battery_clock(uint8_t field)
+{
+    port_write_8(0x70, field);
+    unsigned digits = port_read_8(0x71);
+    return digits / 16 * 10 + digits % 16;
+}
+
 static void sleep(Words words)
 {
     print_out("asleep\n");
     ASSERT(!event_wait(&(Event){ 0 }, number(words[0]) * NS_PER_MS));
-    print_out("awake at %lld\n", (long long)os_wall_seconds());
+    print_out("awake at %lld, %u s by the battery\n", (long long)os_wall_seconds(),
+              60 * battery_clock(2) + battery_clock(0));
 }
 
 static void echo(Words words)
