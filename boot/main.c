@@ -58,18 +58,38 @@ static int run_comparison(const Command *command, const Args *args, Arena *mem)
     return *err.text ? report(command, &err, status) : status;
 }
 
-static int run_command(const char *name, size_t count, const char *const *words)
+/* Among a family's members or, for NULL, all commands. Reports a name that is unknown. */
+static const Command *find_command(const Command *family, const char *name)
 {
-    Error err = { 0 };
-    const Command *const *entry = commands;
-    while (*entry && !str_equal_c(str_from_c(name), (*entry)->name))
-        entry++;
-    const Command *command = *entry;
-    if (!command) {
+    for (const Command *const *entry = family ? family->members : commands; *entry; entry++)
+        if (str_equal_c(str_from_c(name),
+                        family ? command_member_word(family, *entry) : (*entry)->name))
+            return *entry;
+    Error err;
+    if (family)
+        error_set(&err, "unknown kind '%s'; see 'engine %s --help'", name, family->name);
+    else
         error_set(&err, "unknown command '%s'; see 'engine --help'", name);
-        return report(NULL, &err, EXIT_USAGE);
-    }
+    report(family, &err, EXIT_USAGE);
+    return NULL;
+}
 
+/* Takes the one or two words that name a command. There is at least one. */
+static const Command *take_command(size_t *count, const char *const **words)
+{
+    const Command *command = NULL;
+    do {
+        command = find_command(command, *(*words)++);
+        --*count;
+    } while (command && command->members && *count && ***words != '-');
+    return command;
+}
+
+static int run_command(const Command *command, size_t count, const char *const *words)
+{
+    if (!command)
+        return EXIT_USAGE;
+    Error err = { 0 };
     static Arena mem;
     if (!arena_create(&mem, COMMAND_ARENA_SIZE, &err))
         return report(command, &err, command->compare ? EXIT_NOT_COMPARED : EXIT_FAILED);
@@ -83,6 +103,10 @@ static int run_command(const char *name, size_t count, const char *const *words)
         command_write_help(command, &help);
         print_out("%.*s", STR_ARG(buffer_str(&help)));
         return EXIT_OK;
+    }
+    if (command->members) {
+        error_set(&err, "say which kind; see 'engine %s --help'", command->name);
+        return report(command, &err, EXIT_USAGE);
     }
     if (command->compare)
         return run_comparison(command, args, &mem);
@@ -98,10 +122,13 @@ static int dispatch(size_t count, const char *const *words)
     Str first = str_from_c(words[0]);
     if (str_equal_c(first, "--version"))
         return print_version();
-    if (!str_equal_c(first, "--help") && !str_equal_c(first, "-h") && !str_equal_c(first, "help"))
-        return run_command(words[0], count - 1, words + 1);
-    if (count > 1)
-        return run_command(words[1], 1, (const char *const[]){ "--help" });
+    if (!str_equal_c(first, "--help") && !str_equal_c(first, "-h") && !str_equal_c(first, "help")) {
+        const Command *command = take_command(&count, &words);
+        return run_command(command, count, words);
+    }
+    words++;
+    if (--count)
+        return run_command(take_command(&count, &words), 1, (const char *const[]){ "--help" });
     print_overview(print_out);
     return EXIT_OK;
 }

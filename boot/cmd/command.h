@@ -43,7 +43,7 @@ typedef struct {
 
 typedef struct Args Args;
 
-typedef struct {
+typedef struct Command {
     const char *name;
     const char *summary;      /* one lower-case line for the command list */
     const char *details;      /* more lines for --help, each ending in a newline; may be NULL */
@@ -54,6 +54,9 @@ typedef struct {
     /* In place of `run`, for a command whose 1 means "they differ": it returns its own status, and
      * any failure is 2. main prints the error unless that is empty. */
     int (*compare)(const Args *args, Arena *mem, Error *err);
+    /* In place of both, for a family: the commands that its next word picks, ending with NULL. Each
+     * is named with both words, as "eval needle". */
+    const struct Command *const *members;
 } Command;
 
 #define COMMAND_ARENA_SIZE (4 * GIB)
@@ -79,6 +82,9 @@ bool args_want_help(const Args *args);
 bool args_want_version(const Args *args);
 
 bool flag_is_positional(const Flag *flag);
+
+/* The word that picks one of a family's members. */
+const char *command_member_word(const Command *family, const Command *member);
 
 void command_write_help(const Command *command, Buffer *out);
 

@@ -45,7 +45,7 @@ static void write_flag(const Flag *flag, Buffer *out)
 
 static void write_usage(const Command *command, Buffer *out)
 {
-    buffer_printf(out, "Usage: engine %s", command->name);
+    buffer_printf(out, "Usage: engine %s%s", command->name, command->members ? " KIND" : "");
     for (const Flag *const *entry = command->flags; *entry; entry++) {
         const Flag *flag = *entry;
         Str names = str_from_c(flag->names);
@@ -57,6 +57,18 @@ static void write_usage(const Command *command, Buffer *out)
             buffer_printf(out, " %.*s %s", STR_ARG(name), flag->value_name);
     }
     buffer_append_c(out, " [options]\n");
+}
+
+const char *command_member_word(const Command *family, const Command *member)
+{
+    return member->name + str_from_c(family->name).len + STR(" ").len;
+}
+
+static void write_members(const Command *family, Buffer *out)
+{
+    for (const Command *const *member = family->members; *member; member++)
+        buffer_printf(out, "  %-12s%s\n", command_member_word(family, *member), (*member)->summary);
+    buffer_printf(out, "\n'engine %s KIND --help' lists a kind's options.\n", family->name);
 }
 
 void command_write_help(const Command *command, Buffer *out)
@@ -71,7 +83,10 @@ void command_write_help(const Command *command, Buffer *out)
     for (const Flag *const *flag = command->flags; *flag; flag++)
         if (!flag_is_positional(*flag))
             write_flag(*flag, out);
-    write_flag(&help, out);
+    if (command->members)
+        write_members(command, out);
+    else
+        write_flag(&help, out);
     if (command->details)
         buffer_printf(out, "\n%s", command->details);
 }
