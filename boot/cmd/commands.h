@@ -15,6 +15,7 @@
     X(inspect) \
     X(plan) \
     X(perplexity) \
+    X(eval) \
     X(bench) \
     X(gpu_check) \
     X(convert) \

@@ -1,6 +1,7 @@
 #include "int/eval/perplexity.h"
 
 #include "boot/cmd/open_model.h"
+#include "boot/cmd/output_check.h"
 #include "boot/cmd/text_file.h"
 #include "rt/format.h"
 #include "rt/str.h"
@@ -107,16 +108,6 @@ static bool choose_tokens(const Args *args, const TextModel *model, Str text, Ar
            (!base || match_base(base, task, err));
 }
 
-static bool check_not_an_input(const char *output, const char *input, Error *err)
-{
-    FileInfo written;
-    FileInfo read;
-    if (input && os_path_info(output, &written, err) && os_path_info(input, &read, err) &&
-        written.device == read.device && written.inode == read.inode)
-        return fail(err, "--save-logits would overwrite %s", input);
-    return true;
-}
-
 static void show_progress(size_t done, size_t total)
 {
     print_err("\rchunk %zu of %zu%s", done, total, done == total ? "\n" : "");
@@ -214,11 +205,11 @@ static bool read_inputs(const Args *args, const BaseFile *base, Arena *mem, Mode
     const char *path = args_text(args, &text_file);
     const char *inputs[] = { model_flags->path, path, args_text(args, &base_path) };
     for (size_t i = 0; i < COUNT_OF(inputs) && args_given(args, &save_path); i++)
-        if (!check_not_an_input(args_text(args, &save_path), inputs[i], err))
+        if (!output_check_not_input("--save-logits", args_text(args, &save_path), inputs[i], err))
             return false;
     for (size_t i = 0; i < model_flags->adapters.count && args_given(args, &save_path); i++)
-        if (!check_not_an_input(args_text(args, &save_path), model_flags->adapters.items[i].path,
-                                err))
+        if (!output_check_not_input("--save-logits", args_text(args, &save_path),
+                                    model_flags->adapters.items[i].path, err))
             return false;
     if (path && !text_file_read(path, mem, text, err))
         return false;

@@ -4,7 +4,7 @@
 #include "rt/format.h"
 
 #define LN10_Q40 INT64_C(2531719083691)
-#define Z_Q32 UINT64_C(8417981215) /* 1.959964, which 95% of a normal variable is within */
+#define Z_Q32    UINT64_C(8417981215) /* 1.959964, which 95% of a normal variable is within */
 
 enum { DECIMALS = 6, PLAIN_DIGITS = 6, PRINTED_BITS = 24 };
 
@@ -57,16 +57,22 @@ DecimalText statistics_format_exp(int64_t power, int64_t factor)
     return out;
 }
 
+int64_t statistics_reach(Statistics values)
+{
+    return (int64_t)multiply_shift((uint64_t)values.error, Z_Q32, SHARE_BITS);
+}
+
 /* (k + z^2 / 2 -+ z sqrt(k (n - k) / n + z^2 / 4)) / (n + z^2), all in Q32.
  * Bound: what is under the root is from 2^31 to 2^55, and is scaled up to fill 64 bits. */
 Interval statistics_share_interval(size_t count, size_t n)
 {
     ASSERT(count <= n && n >= 1 && n <= 1 << 24);
     uint64_t z_squared = multiply_shift(Z_Q32, Z_Q32, SHARE_BITS);
-    uint64_t variance = divide_wide((Uint128)(count * (n - count)) << SHARE_BITS, n) + z_squared / 4;
-    int half_shift = (64 - bit_length(variance)) / 2;
-    uint64_t reach = multiply_shift(Z_Q32, square_root(variance << 2 * half_shift),
-                                    SHARE_BITS / 2 + half_shift);
+    uint64_t variance =
+        divide_wide((Uint128)(count * (n - count)) << SHARE_BITS, n) + z_squared / 4;
+    int half_shift = __builtin_clzll(variance) / 2;
+    uint64_t reach =
+        multiply_shift(Z_Q32, square_root(variance << 2 * half_shift), SHARE_BITS / 2 + half_shift);
     uint64_t centre = ((uint64_t)count << SHARE_BITS) + z_squared / 2;
     uint64_t divisor = ((uint64_t)n << SHARE_BITS) + z_squared;
     uint64_t high = divide_wide((Uint128)(centre + reach) << SHARE_BITS, divisor);

@@ -20,6 +20,9 @@ Statistics statistics_of(const int64_t *values, size_t count);
  * Both have STATISTIC_BITS fraction bits and are from 0 to 2^17. */
 DecimalText statistics_format_exp(int64_t power, int64_t factor);
 
+/* How far the mean's 95% interval reaches either way, if the values are independent. */
+int64_t statistics_reach(Statistics values);
+
 enum { SHARE_BITS = 32 };
 
 typedef struct {

@@ -1,27 +1,22 @@
 """ARC-Easy by lm-evaluation-harness in float32, beside `engine eval choices`, item by item.
 
-    python3 tests/oracle/arc_harness.py score FOLDER arc-easy-test.jsonl harness.jsonl [--limit N]
+    export PYTHONPATH=tests
+    python3 -m oracle.arc_harness score FOLDER arc-easy-test.jsonl harness.jsonl [--limit N]
     engine eval choices -m MODEL.gguf -f arc-easy-test.jsonl --results engine.jsonl
-    python3 tests/oracle/arc_harness.py compare harness.jsonl engine.jsonl
+    python3 -m oracle.arc_harness compare harness.jsonl engine.jsonl
 
 `score` runs the harness's own arc_easy task, with only the data's source replaced, and resumes.
 `compare` takes the items that both have, and exits with 1 if an accuracy differs by over a point.
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
+from bench.json_lines import Record, replace_lines, whole_lines
+
 ITEMS_PER_SAVE, MOST_GAP = 25, 0.01
-
-Record = dict[str, Any]
-
-
-def whole_lines(path: Path) -> list[Record]:
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
-    return [json.loads(line) for line in lines]
 
 
 def as_published(item: Record) -> Record:
@@ -60,9 +55,7 @@ def score(folder: Path, data: Path, out: Path, limit: int | None) -> int:
     while len(done) < len(items):
         for record in harness_scores(model, items[len(done) : len(done) + ITEMS_PER_SAVE]):
             done.append({"item": len(done)} | record)
-        draft = out.with_suffix(".tmp")
-        draft.write_text("".join(json.dumps(record) + "\n" for record in done))
-        draft.replace(out)
+        replace_lines(out, done)
     return 0
 
 

@@ -52,3 +52,18 @@ TEST(statistics_print_exponentials_of_any_size)
     DecimalText largest = statistics_format_exp(65536 * ONE, ONE);
     CHECK_STR(decimal_str(&largest), "8.378495e+28461");
 }
+
+TEST(statistics_share_interval_is_wilsons)
+{
+    const double z = 1.959963984540054;
+    for (int round = 0; round < 2000; round++) {
+        int64_t trials = test_random_range(1, 1 << (round % 25));
+        int64_t count = round % 3 ? test_random_range(0, trials) : trials * (round & 1);
+        Interval got = statistics_share_interval((size_t)count, (size_t)trials);
+        double n = (double)trials, p = (double)count / n;
+        double centre = (p + z * z / (2 * n)) / (1 + z * z / n);
+        double reach = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n);
+        CHECK(fabs(ldexp((double)got.low, -SHARE_BITS) - (centre - reach)) < 0x1p-29);
+        CHECK(fabs(ldexp((double)got.high, -SHARE_BITS) - (centre + reach)) < 0x1p-29);
+    }
+}
