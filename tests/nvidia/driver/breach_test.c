@@ -142,6 +142,7 @@ TEST(simulator_catches_wrong_commands)
     static const CommandPlant plants[] = {
         { "unknown method 0x114 on subchannel 1", HEADER(1, 0x110, 1), 0, 1 },
         { "subchannel 3, which has no class", HEADER(1, 0x110, 1), 0, 2 << 13 },
+        { "FLUSH_DATA = 0x0", HEADER(1, 0x110, 1), 0, (0x110 ^ 0x21C) >> 2 },
         { "has 261 words", HEADER(0, 0x5C, 5), 0, 1 << 24 },
         { "RELEASE_WFI = 0x0", HEADER(0, 0x5C, 5), 5, 1 << 20 },
         { "no semaphore is left to be released", HEADER(0, 0x5C, 5), 3, 0x100 },

@@ -167,6 +167,18 @@ static void invalidate(Channel *channel, uint32_t data)
     abi_close(&bits);
 }
 
+/* Unlike the form that is named NO_WFI, this is taken to wait for the launches. */
+static void flush(Channel *channel, uint32_t data)
+{
+    Record bits;
+    abi_open_bits(&bits, "INVALIDATE_SHADER_CACHES", &data, sizeof data);
+    abi_expect(&bits, FLUSH_WRITES_DATA, 1);
+    abi_expect(&bits, FLUSH_DROPS_DATA, 1);
+    abi_close(&bits);
+    wait_for_launches(channel);
+    channel->decoder.stale_data = false;
+}
+
 static void signal_launches(Channel *channel, uint32_t data)
 {
     Record bits;
@@ -237,6 +249,9 @@ static void run_method(Channel *channel, uint32_t subchannel, uint32_t method, u
         break;
     case OF(CLASS_COMPUTE, COMPUTE_INVALIDATE):
         invalidate(channel, data);
+        break;
+    case OF(CLASS_COMPUTE, COMPUTE_FLUSH):
+        flush(channel, data);
         break;
     case OF(CLASS_COMPUTE, COMPUTE_SIGNAL):
         signal_launches(channel, data);
