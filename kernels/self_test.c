@@ -67,7 +67,8 @@ static int32_t *random_words(Probe *p, size_t count, int32_t divisor)
     return words;
 }
 
-/* The variant is the cache's type. The page in the middle is skipped. */
+/* The variant is the cache's type. The smaller ones share all but their tiles with the first, so
+ * a few keys and queries serve, and keep start-up short. The page in the middle is skipped. */
 static Str probe_attention(Probe *p, size_t variant)
 {
     static const int64_t sinks_q19[QUERY_COUNTS / 2] = { 1234567, 7654321, 23456789 };
@@ -80,15 +81,15 @@ static Str probe_attention(Probe *p, size_t variant)
     attention.tile_turns = random_words(p, COUNT_OF(pages) * HEAD_SIZE, 4);
     attention.score_stride = COUNT_OF(pages) * TILE_KEYS;
     attention.scores = probe_take(p, QUERY_COUNTS * attention.score_stride, sizeof(int32_t));
-    for (size_t i = 0; i < KEYS; i++) {
+    for (size_t i = 0; i < KEYS; i += type == KV_I16 ? 1 : 11) {
         int16_t key[MAX_HEAD_SIZE];
         int step = encode_random_head(p, key);
         p->kernels->store_head((KvTile *)(void *)pages[i / TILE_KEYS * 2], i % TILE_KEYS, HEAD_SIZE,
                                type, key, step, probe_values(p, HEAD_SIZE));
     }
-    size_t values = (size_t)QUERY_COUNTS * (QUERY_COUNTS + 1) / 2 * HEAD_SIZE;
+    size_t most = type == KV_I16 ? QUERY_COUNTS : 1, values = most * (most + 1) / 2 * HEAD_SIZE;
     Value *out = probe_take(p, values, sizeof *out), *next = out;
-    for (attention.count = 1; attention.count <= QUERY_COUNTS; attention.count++) {
+    for (attention.count = 1; attention.count <= most; attention.count++) {
         for (size_t i = 0; i < attention.count; i++, next += HEAD_SIZE) {
             int16_t *codes = probe_take(p, padded_head_size(HEAD_SIZE), sizeof *codes);
             int step = encode_random_head(p, codes);

@@ -36,7 +36,7 @@ typedef struct {
     Pending *pending;
     size_t pending_count;
     size_t answers, verified; /* that were chosen; that were also replayed and found the same */
-    size_t own_templates, own_split_rules, adapted, cut_off; /* among those that were chosen */
+    size_t own_templates, own_split_rules, adapted, in_modes, cut_off; /* of those chosen */
     uint64_t first_sequence;
     LogHead head;
     Verdict verdict; /* the worst so far */

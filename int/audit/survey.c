@@ -210,6 +210,7 @@ static void take_object(Survey *survey, const Entry *entry, const OpenedEntry *o
         evidence->own_templates += receipt->identity.template.len > 0;
         evidence->own_split_rules += receipt->identity.split_rule.len > 0;
         evidence->adapted += receipt->identity.adapters.count > 0;
+        evidence->in_modes += !modes_equal(receipt->identity.modes, (ModelModes){ 0 });
         evidence->cut_off += receipt->request.replay->cut_off;
     }
     if (receipt->replayable && !add_pending(survey, entry, receipt))

@@ -122,6 +122,10 @@ static void point_out_caveats(const Evidence *evidence)
     if (evidence->adapted)
         evidence->print("note: answers with LoRA adapters: %zu; see replay.model.adapters\n",
                         evidence->adapted);
+    if (evidence->in_modes)
+        evidence->print("note: answers in a mode that changes the logits: %zu; see "
+                        "replay.model\n",
+                        evidence->in_modes);
     if (evidence->cut_off)
         evidence->print(
             "note: answers that were cancelled, and are checked as far as they go: %zu\n",

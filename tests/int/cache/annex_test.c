@@ -66,6 +66,8 @@ static void check_contents(const Rig *rig, size_t s)
     for (size_t at = settled - MIN(settled, WINDOW - 1U);
          rig->cache.shape.window && at < sequence->length; at += 7)
         wrong += *entry(sequence, at) != hash_of(rig->tokens[s], at + 1);
+    for (size_t at = 0; at < MIN(rig->cache.shape.sink_pages * TILE_KEYS, settled); at += 7)
+        wrong += *entry(sequence, at) != hash_of(rig->tokens[s], at + 1);
     if (rig->cache.shape.state_bytes && settled)
         wrong += *(uint64_t *)sequence->state != hash_of(rig->tokens[s], settled);
     CHECK_EQ(wrong, 0);
@@ -136,4 +138,28 @@ TEST(annex_a_prefix_is_reused_only_where_its_window_is_left)
     CHECK_EQ(prefix_tree_extend(&rig->tree, sequence, rig->tokens[0], 1001), 1001);
     kv_truncate(&rig->cache, sequence, 500);
     CHECK_EQ(sequence->length, 0);
+}
+
+static const KvShape rolling = {
+    .window_bytes = TILE_KEYS * sizeof(uint64_t), .window = WINDOW, .rolls = true, .sink_pages = 2
+};
+
+TEST(annex_sinks_stay_while_the_window_rolls)
+{
+    run_at_random(start(rolling));
+}
+
+TEST(annex_a_prefix_is_not_reused_without_its_sinks)
+{
+    Rig *rig = start(rolling);
+    KvSequence *sequence = rig->cache.sequences;
+    while (sequence->length < CONTEXT)
+        pass(rig, 0, BATCH, 0);
+    uint32_t second_sink = kv_page_at(&rig->cache, sequence, 1);
+    leave(rig, 0);
+    CHECK_EQ(prefix_tree_extend(&rig->tree, sequence, rig->tokens[0], 1001), 1001);
+    check_contents(rig, 0);
+    kv_truncate(&rig->cache, sequence, 0);
+    annex_drop(&rig->cache.windows, second_sink);
+    CHECK_EQ(prefix_tree_extend(&rig->tree, sequence, rig->tokens[0], 1001), TILE_KEYS);
 }

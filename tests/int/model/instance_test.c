@@ -14,9 +14,11 @@ typedef struct {
     int32_t logits[LENGTH][GENERATED_VOCABULARY];
 } Text;
 
-static Instance *open_instance(const Gguf *gguf, size_t threads, size_t batch, const char *kernels)
+static Instance *open_instance(const Gguf *gguf, ModelModes modes, size_t threads, size_t batch,
+                               const char *kernels)
 {
-    InstanceOptions options = { threads, LENGTH, batch, SEQUENCES, .kernels = kernels };
+    InstanceOptions options = { threads,       LENGTH, batch, SEQUENCES, .kernels = kernels,
+                                .modes = modes };
     Instance *instance;
     Error err;
     CHECK_OK(instance_open(gguf, &options, &instance, &err), err);
@@ -24,10 +26,10 @@ static Instance *open_instance(const Gguf *gguf, size_t threads, size_t batch, c
 }
 
 /* Token by token on the scalar kernels, one sequence at a time. */
-static Text *reference_texts(const Gguf *gguf)
+static Text *reference_texts(const Gguf *gguf, ModelModes modes)
 {
     Text *texts = test_alloc(SEQUENCES * sizeof *texts);
-    Instance *instance = open_instance(gguf, 1, 1, "scalar");
+    Instance *instance = open_instance(gguf, modes, 1, 1, "scalar");
     for (size_t s = 0; s < SEQUENCES; s++) {
         for (uint32_t p = 0; p < LENGTH; p++) {
             texts[s].tokens[p] = (int32_t)test_random_range(0, GENERATED_VOCABULARY - 1);
@@ -81,14 +83,14 @@ static void run_ragged_batches(Instance *instance, const Text *texts)
     }
 }
 
-static void check_invariance(const char *architecture)
+static void check_invariance(const char *architecture, ModelModes modes)
 {
     Gguf *gguf = generated_open(generated_model(architecture));
-    const Text *texts = reference_texts(gguf);
+    const Text *texts = reference_texts(gguf, modes);
     static const size_t threads_and_batch[][2] = { { 1, 0 }, { 2, 3 }, { 7, 17 } };
     for (size_t i = 0; i < COUNT_OF(threads_and_batch); i++) {
         Instance *instance =
-            open_instance(gguf, threads_and_batch[i][0], threads_and_batch[i][1], NULL);
+            open_instance(gguf, modes, threads_and_batch[i][0], threads_and_batch[i][1], NULL);
         run_ragged_batches(instance, texts);
         instance_close(instance);
     }
@@ -98,5 +100,11 @@ static void check_invariance(const char *architecture)
 TEST(instance_is_the_same_in_any_batch_for_each_model_of_the_audit)
 {
     for (const char *const *name = suite_numbered(LATEST_SUITE)->generated_models; *name; name++)
-        check_invariance(*name);
+        check_invariance(*name, (ModelModes){ 0 });
+}
+
+TEST(instance_is_the_same_in_any_batch_with_a_small_cache_that_rolls)
+{
+    check_invariance("qwen2", (ModelModes){ KV_I4, .rolling_window = 128, .sink_tokens = 64 });
+    check_invariance("gemma3", (ModelModes){ KV_I8, .rolling_window = 64 });
 }
