@@ -182,10 +182,10 @@ static void start_round(void)
 {
     script_start(CLIENTS, 1024u << test_random_range(0, 5), false);
     test_random_fill(&script.tcp->secret, sizeof script.tcp->secret);
-    for (uint16_t i = 0; i < CLIENTS; i++) {
+    for (int i = 0; i < CLIENTS; i++) {
         SimClient *client = &pairs[i].client;
         pairs[i] = (Pair){ 0 };
-        client->route = (TcpRoute){ i == 1 ? FAR_IP : CLIENT_IP, OUR_IP, i + 1, OUR_PORT };
+        client->route = (TcpRoute){ i == 1 ? FAR_IP : CLIENT_IP, OUR_IP, (uint16_t)(i + 1), OUR_PORT };
         client->mss = (uint16_t)test_random_range(300, 1460);
         client->capacity = test_random_range(500, chance(50) ? 5000 : UINT16_MAX);
         client->send_len = random_length();
