@@ -75,12 +75,10 @@ static uint64_t left_by_limit(const Gpu *gpu)
 
 uint64_t gpu_available(Gpu *gpu)
 {
-    uint64_t on_card;
+    uint64_t on_card = 0;
     Error err;
     if (!gpu->has_failed && !memory_free_on_card(gpu, &on_card, &err))
         gpu_give_up(gpu, &err);
-    if (gpu->has_failed)
-        return 0;
     return MIN(whole_pages_left(on_card, TABLE_ROOM), left_by_limit(gpu));
 }
 
