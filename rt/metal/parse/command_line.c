@@ -65,7 +65,7 @@ static bool may_repeat(const char *name)
 bool command_line_parse(Str line, CommandLine *out, Error *err)
 {
     ASSERT(line.len < COMMAND_LINE_SIZE);
-    out->variables.count = out->settings.count = out->arguments.count = 0;
+    memset(out, 0, sizeof *out);
     while (line.len && ascii_is_space(*line.ptr))
         line = str_skip(line, 1);
     for (char *word = out->text; line.len; word += str_from_c(word).len + 1) {

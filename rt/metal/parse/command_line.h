@@ -7,7 +7,7 @@
 enum { COMMAND_LINE_SIZE = 8192 };
 
 typedef struct {
-    const char *items[COMMAND_LINE_SIZE / 2];
+    const char *items[COMMAND_LINE_SIZE / 2 + 1]; /* a NULL follows them */
     size_t count;
 } Words;
 

@@ -55,14 +55,6 @@ bool spans_cover(const SpanSet *set, Span span)
     return span.start >= span.end;
 }
 
-uint64_t spans_bytes(const SpanSet *set)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < set->count; i++)
-        bytes += set->items[i].end - set->items[i].start;
-    return bytes;
-}
-
 bool physical_read(PhysicalMemory memory, uint64_t address, uint64_t len, Str *out)
 {
     if (!address || address > memory.size || len > memory.size - address)

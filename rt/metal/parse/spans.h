@@ -20,7 +20,6 @@ typedef struct {
 MUST_USE bool spans_add(SpanSet *set, Span span);
 MUST_USE bool spans_remove(SpanSet *set, Span span);
 bool spans_cover(const SpanSet *set, Span span);
-uint64_t spans_bytes(const SpanSet *set);
 
 /* The addresses below size, which can be read at origin + address. */
 typedef struct {
