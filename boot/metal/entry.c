@@ -1,5 +1,6 @@
 /* Where start.asm leads: brings the machine up, then runs the command line as a thread. */
 #include "boot/main.h"
+#include "rt/format.h"
 #include "rt/metal/clock.h"
 #include "rt/metal/environment.h"
 #include "rt/metal/files.h"
@@ -11,7 +12,6 @@
 #include "rt/metal/serial.h"
 #include "rt/metal/threads.h"
 #include "rt/metal/virtio_transport.h"
-#include "rt/format.h"
 #include "rt/str.h"
 
 extern const uint8_t trampoline_start[], trampoline_end[];

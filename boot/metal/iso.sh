@@ -66,3 +66,4 @@ for firmware in BIOS UEFI; do
     *) echo "warning: $out will not boot under $firmware: GRUB's files for it are missing" >&2 ;;
     esac
 done
+echo "wrote $out"

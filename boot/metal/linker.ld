@@ -28,7 +28,7 @@ SECTIONS {
 
     . = ALIGN(4096);
     data_start = .;
-    .data : { *(.data .data.* .got .got.plt) } :data
+    .data : { *(.data .data.* .got .got.plt) *(.last_word) } :data
     bss_start = .;
     .bss : { *(.bss .bss.* COMMON) . = ALIGN(4096); } :data
     image_end = .;

@@ -31,7 +31,7 @@ $(METAL): $(METAL_PLATFORM) $(NOT_LINUX) boot/metal/linker.ld $(BUILD)/sources $
 metal: $(METAL) ## build ./engine-metal, which boots with no operating system; needs NASM
 
 iso: $(METAL) $(if $(MODEL),$(DOWNLOAD)) ## write build/engine.iso, for BIOS and UEFI (ARGS is the command, MODEL, MODULES)
-	$(call step,ISO) sh boot/metal/iso.sh $(ISO) $(METAL) \
+	@sh boot/metal/iso.sh $(ISO) $(METAL) \
 	  $(if $(MODEL),'$(or $(DOWNLOAD),$(MODEL))') $(MODULES) -- $(or $(ARGS),$(if $(MODEL),run,audit))
 
 run-metal: $(METAL) $(DOWNLOAD) ## boot it in QEMU and serve MODEL on PORT (ARGS, CPUS, MEMORY, ACCEL)

@@ -27,7 +27,7 @@ if [ -r /dev/kvm ] && [ -w /dev/kvm ]; then fastest=kvm; else fastest=tcg; fi
 echo "serving on http://127.0.0.1:$port once the model has loaded; Ctrl-C stops it" >&2
 status=0
 $qemu -accel "${ACCEL:-$fastest}" -cpu max -smp "${CPUS:-$(nproc)}" \
-    -m "${MEMORY:-$((size / 1048576 * 3 / 2 + 2048))}" -nodefaults -display none -no-reboot \
+    -m "${MEMORY:-$((size * 3 / 2 / 1048576 + 2048))}" -nodefaults -display none -no-reboot \
     -chardev stdio,id=console,signal=off -serial chardev:console \
     -device isa-debug-exit,iobase=0xf4 \
     -drive "file.driver=file,file.filename=$path,format=raw,readonly=on,if=virtio" \

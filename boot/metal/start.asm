@@ -14,6 +14,7 @@ SERIAL_STATUS equ 0x3FD
 DEBUG_EXIT    equ 0xF4
 
 PVH_MAGIC equ 0x336EC578
+MARK      equ 0x5AA5C33C
 
 section .boot_headers progbits alloc noexec nowrite align=8
 
@@ -90,8 +91,10 @@ _start:
     jnz refuse
 
     mov esi, little_memory
-    mov dword [image_end - 4], 0x5AA5C33C
-    cmp dword [image_end - 4], 0x5AA5C33C
+    cmp dword [last_loaded_word], MARK
+    jne refuse
+    mov dword [image_end - 4], MARK
+    cmp dword [image_end - 4], MARK
     jne refuse
 
     mov edi, bss_start
@@ -177,6 +180,11 @@ long_mode:
 .other:
     mov rsp, [processor_first_stack]
     call processor_main
+
+; A PVH loader puts a module at the top of memory, even if it then reaches down over the image.
+section .last_word progbits alloc noexec write align=4
+last_loaded_word:
+    dd MARK
 
 section .bss align=4096
 first_tables:

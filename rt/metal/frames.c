@@ -2,6 +2,7 @@
  * it. Small pages come off their fronts and large ones off their ends. */
 #include "rt/metal/frames.h"
 
+#include "rt/metal/net/network.h"
 #include "rt/metal/power.h"
 #include "rt/metal/virtio.h"
 #include "rt/metal/x86.h"
@@ -131,13 +132,14 @@ void *dma_allocate(size_t size)
     return (void *)start;
 }
 
-/* Less a page of tables for each 512 small pages. */
+/* Less a page of tables for each 512 small pages, and the buffers that a server will take. */
 void frames_note_limit(void)
 {
     memory_lock();
     limit_bytes = total_bytes - used_bytes;
-    limit_bytes -= limit_bytes / 512;
     memory_unlock();
+    limit_bytes -= limit_bytes / 512;
+    limit_bytes -= MIN(limit_bytes, network_memory(limit_bytes));
 }
 
 uint64_t os_memory_limit(void)

@@ -65,11 +65,11 @@ static void set_aside(SpanSet *free, uint64_t start, uint64_t end)
 void paging_start(const BootInfo *boot)
 {
     SpanSet free = boot->ram;
+    for (size_t i = 0; i < boot->module_count; i++)
+        set_aside(&free, boot->modules[i].place.start, boot->modules[i].place.end);
     if (!spans_cover(&free, (Span){ (uintptr_t)image_start, (uintptr_t)image_end }))
         machine_fail(STATUS_FAILED, "too little memory to hold the program itself");
     set_aside(&free, (uintptr_t)image_start, (uintptr_t)image_end);
-    for (size_t i = 0; i < boot->module_count; i++)
-        set_aside(&free, boot->modules[i].place.start, boot->modules[i].place.end);
     for (uint64_t at = PAGE_SIZE; at < 0xA0000 && !low_page; at += PAGE_SIZE)
         if (spans_cover(&free, (Span){ at, at + PAGE_SIZE }))
             low_page = (uint8_t *)at;

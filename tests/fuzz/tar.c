@@ -36,8 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Again with the checksums put right, or no changed header would ever be parsed. */
     uint8_t *copy = malloc(size + !size);
     copy_bytes(copy, data, size);
-    for (size_t at = 0; at + TAR_BLOCK <= size;
-         at += TAR_BLOCK) {
+    for (size_t at = 0; at + TAR_BLOCK <= size; at += TAR_BLOCK) {
         if (!tar_has_magic((Str){ copy + at, size - at }))
             continue;
         unsigned sum = 0;

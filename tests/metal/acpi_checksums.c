@@ -11,7 +11,8 @@ void acpi_put_checksums_right(uint8_t *memory, size_t size)
         Str rest = str_make(memory + at, size - at);
         bool is_root = str_starts_with(rest, STR("RSD PTR "));
         uint64_t len = is_root ? 20 : table_field(rest, 4, 4);
-        if (len > rest.len || !(is_root || str_is_among(str_slice(rest, 0, 4), names, COUNT_OF(names))))
+        if (len > rest.len ||
+            !(is_root || str_is_among(str_slice(rest, 0, 4), names, COUNT_OF(names))))
             continue;
         uint8_t sum = 0;
         for (size_t i = 0; i < len; i++)

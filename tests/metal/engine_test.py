@@ -1,12 +1,14 @@
 """The whole engine on bare metal, against the Linux binary."""
 
+import http.client
 import json
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import lib
-from metal.machine import IMAGE, Machine, as_pvh, boot, disk, need_image
+from metal.machine import IMAGE, Console, Machine, as_pvh, boot, disk, need_image
 
 need_image()
 TINY = lib.TEMP / "tiny.gguf"
@@ -33,7 +35,9 @@ with ThreadPoolExecutor(2) as pool:
     setting, on_mmio = whole_disk(TINY, "virtio-blk-device")
     for name, run in {
         "1_processor": pool.submit(audit, 1, files=[TINY]),
-        "2_processors": pool.submit(audit, 2, setting, board="microvm", extra=on_mmio, image=as_pvh()),
+        "2_processors": pool.submit(
+            audit, 2, setting, board="microvm", extra=on_mmio, image=as_pvh()
+        ),
         "4_processors": pool.submit(audit, 4, files=[TINY], board="q35"),
     }.items():
         lib.run_test(f"metal_audit_has_the_linux_fingerprint_on_{name}", has_the_fingerprint, run)
@@ -149,8 +153,11 @@ def metal_refuses_a_model_that_is_larger_than_memory():
 
 @lib.test
 def metal_refuses_memory_that_cannot_hold_the_image():
-    with Machine("audit", memory=3) as machine:
-        assert machine.wait() == (3, "engine: too little memory to hold the program itself")
+    """By itself, and under a module that PVH loads over its end."""
+    crowded = {"memory": 32, "image": as_pvh(), "files": [padded("big", 30 << 20)]}
+    for options in {"memory": 3}, crowded:
+        with Machine("audit", **options) as machine:
+            assert machine.wait() == (3, "engine: too little memory to hold the program itself")
 
 
 def iso_boots(firmware):
@@ -167,6 +174,33 @@ def iso_boots(firmware):
     ending = boot(None, cpus=2, board="q35", extra=extra)
     assert (ending.status, ending.lines[-1]) == (0, digest), ending.text
     assert "threads 2" in ending.text, ending.text
+
+
+@lib.test
+def run_metal_script_serves_a_model_until_ctrl_c():
+    model = lib.TEMP / """a, 'b' "c".gguf"""
+    model.write_bytes(TINY.read_bytes())
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [
+        "env",
+        f"PORT={port}",
+        "CPUS=1",
+        "MEMORY=512",
+        "ACCEL=tcg",
+        "sh",
+        "boot/metal/run.sh",
+    ]
+    with Console([*command, IMAGE, model, "--alias", "my model"]) as machine:
+        machine.expect("ready, serving")
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        connection.request("GET", "/v1/models")
+        assert json.load(connection.getresponse())["data"][0]["id"] == "my model"
+        connection.close()
+        machine.type("\x03")
+        assert machine.wait()[0] == 0
+    with Console([*command, IMAGE, model, "--frobnicate"]) as machine:
+        assert machine.wait()[0] == 2
 
 
 lib.run_test("metal_iso_boots_under_bios", iso_boots, None)

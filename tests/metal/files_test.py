@@ -94,7 +94,9 @@ for name, machine in {
 def metal_finds_mmio_devices_on_the_command_line():
     """Without ACPI, QEMU names them there as Firecracker does."""
     extra = disk(archive(FILES), "virtio-blk-device")
-    expect_files(FILES, "pci=off list .", board="microvm,acpi=off", extra=extra, image=as_pvh(PROBE))
+    expect_files(
+        FILES, "pci=off list .", board="microvm,acpi=off", extra=extra, image=as_pvh(PROBE)
+    )
 
 
 @lib.test

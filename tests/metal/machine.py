@@ -3,6 +3,7 @@
 A machine has no network card unless `extra` gives it one.
 """
 
+import contextlib
 import os
 import re
 import select
@@ -10,7 +11,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import lib
 
@@ -49,41 +50,24 @@ def disk(path: Path, device: str = "virtio-blk-pci") -> list[str]:
     return ["-drive", drive, "-device", f"{device},drive=disk-{path.name}"]
 
 
-class Machine:
-    """With no command line, it boots from whatever `extra` gives."""
+class Console:
+    """A program that runs QEMU, with the serial port on its standard streams."""
 
-    def __init__(
-        self,
-        command_line: str | None,
-        files: Sequence[Path] = (),
-        cpus: int | str = 1,
-        memory: int | str = 512,
-        extra: Sequence[object] = (),
-        image: Path = IMAGE,
-        board: str = "pc",
-        cpu: str = "max",
-    ) -> None:
-        need_image(image)
-        words = [QEMU, "-accel", "tcg", "-M", board, "-cpu", cpu, "-smp", cpus, "-m", memory]
-        words += ["-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio"]
-        words += ["-device", "isa-debug-exit,iobase=0xf4", *extra]
-        if command_line is not None:
-            words += ["-kernel", image, "-append", command_line]
-        if files:
-            words += ["-initrd", ",".join(map(str, files))]
+    def __init__(self, words: Sequence[object]) -> None:
         self.process = subprocess.Popen(
             [str(word) for word in words], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
         self.output = b""
         self._seen = 0
-        self._can_turn_off = "acpi=off" not in board
 
-    def __enter__(self) -> "Machine":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        with contextlib.suppress(BrokenPipeError):  # for a QEMU that was a script's child
+            self.type("\x03\x03")
 
     def _read(self, deadline: float) -> bool:
         pipe = self.process.stdout
@@ -111,6 +95,32 @@ class Machine:
             pass
         text = self.output.decode(errors="replace").replace("\r\n", "\n")
         return self.process.wait(), text.strip("\n")
+
+
+class Machine(Console):
+    """With no command line, it boots from whatever `extra` gives."""
+
+    def __init__(
+        self,
+        command_line: str | None,
+        files: Sequence[Path] = (),
+        cpus: int | str = 1,
+        memory: int | str = 512,
+        extra: Sequence[object] = (),
+        image: Path = IMAGE,
+        board: str = "pc",
+        cpu: str = "max",
+    ) -> None:
+        need_image(image)
+        words = [QEMU, "-accel", "tcg", "-M", board, "-cpu", cpu, "-smp", cpus, "-m", memory]
+        words += ["-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio"]
+        words += ["-device", "isa-debug-exit,iobase=0xf4", *extra]
+        if command_line is not None:
+            words += ["-kernel", image, "-append", command_line]
+        if files:
+            words += ["-initrd", ",".join(map(str, files))]
+        super().__init__(words)
+        self._can_turn_off = "acpi=off" not in board
 
     def finish(self) -> Ending:
         """A triple fault ends QEMU too, but without the last line."""

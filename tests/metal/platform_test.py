@@ -102,7 +102,9 @@ def clock_keeps_time(board):
     extra = ["-icount", "shift=7,sleep=off", "-rtc", "base=2028-02-29T23:50:00,clock=vm"]
     ending = probe("sleep 1000000", board=board, extra=extra)
     start = calendar.timegm((2028, 2, 29, 23, 50, 0))
-    wall, battery = map(int, re.search(r"awake at (\d+), (\d+) s by the battery", ending.text).groups())
+    wall, battery = map(
+        int, re.search(r"awake at (\d+), (\d+) s by the battery", ending.text).groups()
+    )
     assert 1000 <= wall - start < 1060, ending
     assert abs(battery - wall % 3600) <= 3, ending
 
