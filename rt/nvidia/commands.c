@@ -6,6 +6,7 @@ enum { SUBCHANNEL_HOST = 0, SUBCHANNEL_COMPUTE = 1, SUBCHANNEL_COPY = 4 };
 enum { SET_OBJECT = 0x000, SEM_ADDR_LO = 0x05C };
 enum {
     WAIT_FOR_IDLE = 0x110,
+    INVALIDATE_SHADER_CACHES = 0x21C,
     INVALIDATE_TEXTURE_HEADER_CACHE_NO_WFI = 0x244,
     SET_QMD_VERSION = 0x288,
     INVALIDATE_SKED_CACHES = 0x298,
@@ -28,7 +29,7 @@ enum {
 /* Their values. */
 enum { SEM_RELEASE = 0x1, SEM_AFTER_IDLE = 0x100000 };
 enum { PCAS_SCHEDULE = 0x3, PCAS_PREFETCH_AND_SCHEDULE = 0xA }; /* each rereads the descriptor */
-enum { CACHE_CODE = 0x1, CACHE_DATA = 0x10, CACHE_CONSTANTS = 0x1000 };
+enum { CACHE_CODE = 0x1, CACHE_FLUSH = 0x4, CACHE_DATA = 0x10, CACHE_CONSTANTS = 0x1000 };
 enum { DMA_NOT_PIPELINED = 0x2, DMA_FLUSH = 0x4, DMA_RELEASE = 0x8, DMA_LINEAR = 0x180 };
 enum { LIBCUDA_QMD_VERSION = 0x10040 };
 
@@ -83,9 +84,12 @@ void command_launch(Queue *queue, GpuAddress descriptor, bool prefetch)
          prefetch ? PCAS_PREFETCH_AND_SCHEDULE : PCAS_SCHEDULE);
 }
 
-void command_wait_for_kernels(Queue *queue)
+void command_wait_for_kernels(Queue *queue, bool flush)
 {
-    SEND(queue, SUBCHANNEL_COMPUTE, WAIT_FOR_IDLE, 0);
+    if (flush)
+        SEND(queue, SUBCHANNEL_COMPUTE, INVALIDATE_SHADER_CACHES, CACHE_DATA | CACHE_FLUSH);
+    else
+        SEND(queue, SUBCHANNEL_COMPUTE, WAIT_FOR_IDLE, 0);
 }
 
 void command_forget_caches(Queue *queue, bool code_too)

@@ -11,7 +11,8 @@ void command_set_up_as_libcuda(Queue *queue, const Chip *chip, uint32_t tpc_coun
 void command_set_up_copy(Queue *queue, const Chip *chip);
 
 void command_launch(Queue *queue, GpuAddress descriptor, bool prefetch);
-void command_wait_for_kernels(Queue *queue);
+/* Their writes are flushed as each kernel ends, and once more here if asked. */
+void command_wait_for_kernels(Queue *queue, bool flush);
 /* Drops what the multiprocessors have cached of data and constants, and of code if asked. */
 void command_forget_caches(Queue *queue, bool code_too);
 

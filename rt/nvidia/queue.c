@@ -125,7 +125,7 @@ static bool begin_work(Gpu *gpu, Engine engine)
     if (last == engine && !queue->barrier_due)
         return true;
     if (last == ENGINE_COMPUTE && engine == ENGINE_COMPUTE && !gpu_has(gpu, GPU_DRAIN_BARRIERS))
-        command_wait_for_kernels(queue);
+        command_wait_for_kernels(queue, gpu_has(gpu, GPU_FLUSH_BARRIERS));
     else if (last != ENGINE_NONE)
         drain(queue, last, SCRATCH_OFFSET, 0);
     if (engine == ENGINE_COMPUTE) {

@@ -7,12 +7,13 @@ const char *const gpu_switch_names[GPU_SWITCH_COUNT] = {
     "default-uvm",        "bar0-doorbell",   "uncached-host",      "null-copy-parameters",
     "copy-channel",       "prefetch-launch", "minimal-descriptor", "host-descriptors",
     "mapped-descriptors", "extra-setup",     "padded-shared",      "small-shared-config",
-    "spare-barrier",      "drain-barriers",  "integer-moves",
+    "spare-barrier",      "flush-barriers",  "drain-barriers",     "integer-moves",
 };
 
 static const uint32_t contradictions[] = {
     GPU_NULL_COPY_PARAMETERS | GPU_COPY_CHANNEL,
     GPU_HOST_DESCRIPTORS | GPU_MAPPED_DESCRIPTORS,
+    GPU_FLUSH_BARRIERS | GPU_DRAIN_BARRIERS,
 };
 
 static bool add_switch(Str name, uint32_t *switches, Error *err)

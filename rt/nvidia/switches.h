@@ -18,11 +18,12 @@ typedef enum {
     GPU_PADDED_SHARED = 1 << 10,
     GPU_SMALL_SHARED_CONFIG = 1 << 11,
     GPU_SPARE_BARRIER = 1 << 12,
-    GPU_DRAIN_BARRIERS = 1 << 13,
-    GPU_INTEGER_MOVES = 1 << 14, /* for whoever loads the kernels: see kernels/nvidia/image.h */
+    GPU_FLUSH_BARRIERS = 1 << 13,
+    GPU_DRAIN_BARRIERS = 1 << 14,
+    GPU_INTEGER_MOVES = 1 << 15, /* for whoever loads the kernels: see kernels/nvidia/image.h */
 } GpuSwitch;
 
-enum { GPU_SWITCH_COUNT = 15 };
+enum { GPU_SWITCH_COUNT = 16 };
 
 /* Name i is that of bit i. */
 extern const char *const gpu_switch_names[GPU_SWITCH_COUNT];

@@ -132,7 +132,8 @@ run_models() {
 
 # Which of these is fastest decides the default.
 time_launches() {
-    for other in host-descriptors mapped-descriptors prefetch-launch minimal-descriptor drain-barriers; do
+    for other in host-descriptors mapped-descriptors prefetch-launch minimal-descriptor \
+        flush-barriers drain-barriers; do
         # shellcheck disable=SC2086
         timeout -k 1 5 "$ENGINE" gpu-check $size --stage latency --gpu-switches "$1$other" 2>&1 |
             sed "s/^latency */    $other: /;q"

@@ -40,6 +40,7 @@ TEST(nvidia_switches_have_the_names_of_their_bits)
         NAMED(PADDED_SHARED, "padded-shared"),
         NAMED(SMALL_SHARED_CONFIG, "small-shared-config"),
         NAMED(SPARE_BARRIER, "spare-barrier"),
+        NAMED(FLUSH_BARRIERS, "flush-barriers"),
         NAMED(DRAIN_BARRIERS, "drain-barriers"),
         NAMED(INTEGER_MOVES, "integer-moves"),
     };
