@@ -169,6 +169,16 @@ TEST(ptx_races_on_shared_memory_fault_in_any_order)
         "a race");
 }
 
+TEST(ptx_a_later_reader_does_not_hide_an_earlier_one)
+{
+    expect_fault("ld.shared.u8 %h8, [first]; setp.eq.u32 %p8, %t, 1; @%p8 st.shared.u8 [first], 0;",
+                 2, "a race");
+    for (int order = 0; order < 4; order++)
+        expect_fault("ld.shared.u8 %h8, [first]; bar.warp.sync -1; setp.eq.u32 %p8, %t, 33; @%p8 "
+                     "st.shared.u8 [first], 0;",
+                     64, "a race");
+}
+
 #define BUT_THREAD_40 "setp.eq.u32 %p8, %t, 40;"
 #define SHUFFLE       "shfl.sync.idx.b32 %r8, %r0, 0, 31, -1;"
 #define TILE                                                                                       \
