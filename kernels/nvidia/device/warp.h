@@ -62,10 +62,11 @@ DEVICE uint32_t block_z(void)
     return (uint32_t)__nvvm_read_ptx_sreg_ctaid_z();
 }
 
-/* Every thread of the block must reach the same one. */
+/* Every thread of the block must reach the same one. Not __syncthreads: Clang 14 moves loads of a
+ * static array across that. */
 DEVICE void block_barrier(void)
 {
-    __syncthreads();
+    __asm__ volatile("bar.sync 0;" : : : "memory");
 }
 
 /* All 32 lanes must reach each of the shuffles and tiles below together. */
