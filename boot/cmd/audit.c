@@ -29,8 +29,8 @@ static const Flag as_json = { .names = "--json",
                               .help = "print one JSON object" };
 
 static const Flag *const flags[] = { &model,        &suite_number, &expect,      &as_json,
-                                     &flag_threads, &flag_kernels, MEMORY_FLAGS, ADAPTER_FLAGS,
-                                     MODE_FLAGS,    NULL };
+                                     &flag_threads, &flag_kernels, MEMORY_FLAGS, GPU_FLAGS,
+                                     ADAPTER_FLAGS, MODE_FLAGS,    NULL };
 
 typedef struct {
     size_t number;
@@ -106,7 +106,8 @@ static bool prepare(Audit *audit, const Args *args, Arena *mem, Error *err)
     const char *path = args_text(args, &model);
     if (!memory_flags_read(args, &audit->options.memory, &audit->options.expert_cache, err) ||
         !mode_flags_read(args, &audit->options.modes, err) ||
-        !adapter_flags_read(args, mem, &audit->adapters, err))
+        !adapter_flags_read(args, mem, &audit->adapters, err) ||
+        !gpu_flags_read(args, false, mem, &audit->options.gpu, err))
         return false;
     if (audit->adapters.count && !path)
         return fail(err, "an adapter needs its model: give -m");
@@ -242,7 +243,8 @@ static bool take_fingerprint(Audit *audit, Error *err)
 static bool run_trials(Audit *audit, Error *err)
 {
     Trial trials[MAX_TRIALS];
-    size_t count = trials_list(audit->options.kernels, audit->options.threads, trials);
+    size_t count = trials_list(audit->options.kernels, audit->options.threads,
+                               audit->options.gpu.layers, trials);
     open_report(audit);
     for (size_t t = 0; t < count && !print_out_failed(); t++) {
         Outcome outcome = { 0 };

@@ -60,9 +60,9 @@ static const Flag json = {
 };
 
 static const Flag *const flags[] = {
-    &flag_model, &flag_threads, &flag_batch,   &flag_kernels, &prefill,   &decode,
-    &depth,      &repetitions,  &parallel,     &profile,      &no_warmup, &no_hash,
-    &json,       MEMORY_FLAGS,  ADAPTER_FLAGS, MODE_FLAGS,    NULL,
+    &flag_model, &flag_threads, &flag_batch, &flag_kernels, &prefill,   &decode,
+    &depth,      &repetitions,  &parallel,   &profile,      &no_warmup, &no_hash,
+    &json,       MEMORY_FLAGS,  GPU_FLAGS,   ADAPTER_FLAGS, MODE_FLAGS, NULL,
 };
 
 typedef struct {
@@ -92,6 +92,9 @@ static void print_text(const Report *report)
     if (report->sha256[0])
         print_out("sha256   %s\n", report->sha256);
     print_out("cpu      %s, load average %s\n", report->cpu, report->load);
+    if (report->info->gpu.name)
+        print_out("gpu      %s, %zu of %zu layers\n", report->info->gpu.name,
+                  report->info->gpu.layers, report->info->layers);
     print_out(
         "setup    kernels %s, threads %zu, batch %zu, depth %zu, parallel %zu, repetitions %zu\n",
         report->info->kernels, report->info->threads, report->info->batch, plan->depth,
@@ -146,12 +149,15 @@ static void write_json(JsonWriter *w, const Report *report)
         { "sha256", report->sha256[0] ? report->sha256 : NULL },
         { "cpu", report->cpu },
         { "kernels", info->kernels },
+        { "gpu", info->gpu.name },
     };
     const struct {
         const char *key;
         uint64_t value;
     } counts[] = {
         { "threads", info->threads },
+        { "gpu_layers", info->gpu.layers },
+        { "gpu_weight_bytes", info->gpu.weight_bytes },
         { "batch", info->batch },
         { "n_prompt", plan->prefill },
         { "n_gen", plan->decode },
@@ -212,6 +218,8 @@ static bool measure(const TextModel *model, Arena *mem, Report *report, Error *e
     format_text(report->load, sizeof report->load, "%u.%02u", load / 100, load % 100);
     if (!bench_measure(model->instance, &report->plan, mem, &report->prefill, &report->decode, err))
         return false;
+    if (instance_gpu_failed(model->instance))
+        return fail(err, "the GPU failed, so the figures would be partly the CPU's");
     report->peak_memory = os_peak_memory();
     report->file_bytes = gguf_total_size(model->file);
     cpu_brand(report->cpu);
@@ -260,6 +268,8 @@ static bool run(const Args *args, Arena *mem, Error *err)
     if (!model_flags_read(args, mem, &model_flags, err) ||
         !suit_model(args, model_flags.path, &report.plan, err))
         return false;
+    if (report.plan.profile && model_flags.gpu.layers)
+        return fail(err, "--profile times the CPU's operations, and cannot go with --gpu-layers");
     model_flags.kinds = TAKES_EITHER;
     model_flags.context = bench_context(&report.plan);
     model_flags.sequences = report.plan.sequences;

@@ -38,6 +38,7 @@ static InstanceOptions draft_options(const Gguf *file, InstanceOptions options,
     options.modes = (ModelModes){ .kv_type = modes.kv_type,
                                   .rolling_window = modes.rolling_window,
                                   .sink_tokens = modes.sink_tokens };
+    options.gpu.memory -= MIN(options.gpu.memory, gpu_plan_bytes(&main_info->gpu));
     options.memory = MAX(options.memory - instance_bytes(main_info), UINT64_C(1));
     /* Its factors change only guesses, so the long ones serve wherever the short ones cannot. */
     if (gguf_find_tensor(file, LONG_FACTORS) &&
@@ -74,6 +75,7 @@ bool draft_plan(const Args *args, const Gguf *main_file, InstanceOptions options
     planned->weight_bytes += info.weight_bytes;
     planned->cache_bytes += info.cache_bytes;
     planned->scratch_bytes += info.scratch_bytes;
+    planned->gpu.draft_bytes = gpu_plan_bytes(&info.gpu);
     return ok || blame_draft(path, err);
 }
 

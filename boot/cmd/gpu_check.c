@@ -1,6 +1,6 @@
 /* engine gpu-check: picks stages and settings for kernels/nvidia/check.h. */
 #include "boot/cmd/command.h"
-#include "kernels/nvidia/check.h"
+#include "int/audit/gpu_stages.h"
 #include "rt/format.h"
 #include "rt/str.h"
 
@@ -10,6 +10,9 @@ static const Flag stage_name = { .names = "--stage",
                                  .value_name = "NAME",
                                  .repeats = true,
                                  .help = "run only this stage; may be repeated" };
+static const Flag model = { .names = "-m, --model",
+                            .value_name = "FILE",
+                            .help = "whose last layer to try (default: a generated one)" };
 static const Flag switches = { .names = "--gpu-switches",
                                .value_name = "LIST",
                                .fallback = "none",
@@ -17,7 +20,7 @@ static const Flag switches = { .names = "--gpu-switches",
 static const Flag search = { .names = "--search",
                              .kind = FLAG_SWITCH,
                              .help = "when a stage fails, look for a switch that mends it" };
-static const Flag card = { .names = "--gpu",
+static const Flag card = { .names = "-mg, --main-gpu",
                            .kind = FLAG_INTEGER,
                            .value_name = "N",
                            .max = 31,
@@ -47,16 +50,17 @@ static const Flag list = { .names = "--list",
                            .kind = FLAG_SWITCH,
                            .help = "name the stages and the switches" };
 
-static const Flag *const flags[] = { &stage_name,  &switches, &search, &card, &deadline,
-                                     &stage_limit, &small,    &trace,  &list, NULL };
+static const Flag *const flags[] = { &stage_name,  &model, &switches, &search, &card, &deadline,
+                                     &stage_limit, &small, &trace,    &list,   NULL };
 
 static size_t all_stages(CheckStage stages[MAX_STAGES])
 {
     const CheckStage *first;
     size_t count = check_stages(&first);
-    ASSERT(count <= MAX_STAGES);
+    ASSERT(count + ENGINE_STAGE_COUNT <= MAX_STAGES);
     memcpy(stages, first, count * sizeof *stages);
-    return count;
+    memcpy(stages + count, engine_stages, sizeof engine_stages);
+    return count + ENGINE_STAGE_COUNT;
 }
 
 static void print_list(const CheckStage *stages, size_t count)
@@ -98,6 +102,7 @@ static bool run(const Args *args, Arena *mem, Error *err)
                  .deadline_ns = (uint64_t)args_integer(args, &deadline) * NS_PER_MS,
                  .trace = args_given(args, &trace) },
         .stage_limit_ns = (uint64_t)args_integer(args, &stage_limit) * NS_PER_SECOND,
+        .model = args_text(args, &model),
         .small = args_given(args, &small),
         .search = args_given(args, &search),
     };

@@ -53,7 +53,7 @@ bool parse_size(Str text, uint64_t *out)
            !__builtin_add_overflow(*out, fraction, out) && *out;
 }
 
-static bool read_size(const Args *args, const Flag *flag, uint64_t *out, Error *err)
+bool read_size_flag(const Args *args, const Flag *flag, uint64_t *out, Error *err)
 {
     *out = 0;
     return !args_given(args, flag) || parse_size(args_str(args, flag), out) ||
@@ -63,6 +63,6 @@ static bool read_size(const Args *args, const Flag *flag, uint64_t *out, Error *
 
 bool memory_flags_read(const Args *args, uint64_t *memory, uint64_t *expert_cache, Error *err)
 {
-    return read_size(args, &flag_memory, memory, err) &&
-           read_size(args, &flag_expert_cache, expert_cache, err);
+    return read_size_flag(args, &flag_memory, memory, err) &&
+           read_size_flag(args, &flag_expert_cache, expert_cache, err);
 }

@@ -15,4 +15,7 @@ MUST_USE bool memory_flags_read(const Args *args, uint64_t *memory, uint64_t *ex
 /* Bytes, above 0, from text such as "1073741824", "512M", "1.5G" or "8GiB". Units go by 1024. */
 MUST_USE bool parse_size(Str text, uint64_t *out);
 
+/* *out is 0 if the flag is not given. */
+MUST_USE bool read_size_flag(const Args *args, const Flag *flag, uint64_t *out, Error *err);
+
 #endif

@@ -140,7 +140,8 @@ size_t model_flags_threads(const Args *args)
     return MIN(threads, POOL_MAX_THREADS);
 }
 
-bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
+bool model_flags_read_but_path(const Args *args, bool only_plans, Arena *mem, ModelFlags *out,
+                               Error *err)
 {
     *out = (ModelFlags){
         .threads = model_flags_threads(args),
@@ -156,6 +157,12 @@ bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
     return kernels_select(out->kernels, &kernels, err) && mode_flags_read(args, &out->modes, err) &&
            memory_flags_read(args, &out->memory, &out->expert_cache, err) &&
            adapter_flags_read(args, mem, &out->adapters, err) &&
+           gpu_flags_read(args, only_plans, mem, &out->gpu, err);
+}
+
+bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
+{
+    return model_flags_read_but_path(args, false, mem, out, err) &&
            model_flags_path(args, mem, &out->path, err);
 }
 

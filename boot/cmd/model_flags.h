@@ -3,6 +3,7 @@
 #define BOOT_CMD_MODEL_FLAGS_H
 
 #include "boot/cmd/adapter_flags.h"
+#include "boot/cmd/gpu_flags.h"
 #include "boot/cmd/memory_flags.h"
 #include "boot/cmd/mode_flags.h"
 
@@ -11,7 +12,7 @@ extern const Flag flag_model, flag_threads, flag_context, flag_batch, flag_kerne
 /* A command may instead list only those that it honours. */
 #define MODEL_FLAGS                                                                                \
     &flag_model, &flag_threads, &flag_context, &flag_batch, &flag_kernels, &flag_split_rule,       \
-        MEMORY_FLAGS, ADAPTER_FLAGS, MODE_FLAGS
+        MEMORY_FLAGS, GPU_FLAGS, ADAPTER_FLAGS, MODE_FLAGS
 
 typedef enum { TAKES_GENERATORS, TAKES_ENCODERS, TAKES_EITHER } ModelKinds;
 
@@ -32,10 +33,16 @@ typedef struct {
     bool context_is_cap;   /* the same; as in InstanceOptions */
     Adapters adapters;
     ModelModes modes;
+    GpuRequest gpu;
 } ModelFlags;
 
 /* Flags that the command does not list read as their defaults. Fails as model_flags_path does. */
 MUST_USE bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err);
+
+/* The same in two steps. The first opens the GPU if one is asked for, unless it only plans and has
+ * --gpu-memory. */
+MUST_USE bool model_flags_read_but_path(const Args *args, bool only_plans, Arena *mem,
+                                        ModelFlags *out, Error *err);
 
 /* -m, else this executable if it holds a model, else $ENGINE_MODEL, else the only model in
  * ./models; else says how to get or choose one. */

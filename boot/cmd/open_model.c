@@ -56,6 +56,7 @@ static InstanceOptions instance_options(const Args *args, const ModelFlags *flag
                               .expert_cache = flags->expert_cache,
                               .adapters = &flags->adapters,
                               .modes = flags->modes,
+                              .gpu = flags->gpu,
                               .memory = flags->memory ? flags->memory : os_memory_limit() };
 }
 
@@ -157,6 +158,7 @@ bool open_model(const Args *args, const ModelFlags *flags, Arena *mem, TextModel
     print_err("engine %s, arithmetic %d: %s (%s), kernels %s, threads %zu, context %zu\n",
               ENGINE_VERSION, ARITHMETIC_VERSION, flags->path, info->architecture, info->kernels,
               info->threads, info->context);
+    gpu_describe(info);
     for (size_t i = 0; i < flags->adapters.count; i++) {
         const Adapter *adapter = &flags->adapters.items[i];
         char hex[SHA256_HEX_SIZE];

@@ -54,9 +54,10 @@ static const Flag json = {
 };
 
 static const Flag *const flags[] = {
-    &flag_model,  &flag_threads, &flag_batch, &flag_kernels, &flag_split_rule, &text_file,
-    &context,     &chunks,       &base_path,  &divergence,   &save_path,       &json,
-    MEMORY_FLAGS, ADAPTER_FLAGS, MODE_FLAGS,  NULL,
+    &flag_model, &flag_threads, &flag_batch,  &flag_kernels, &flag_split_rule,
+    &text_file,  &context,      &chunks,      &base_path,    &divergence,
+    &save_path,  &json,         MEMORY_FLAGS, GPU_FLAGS,     ADAPTER_FLAGS,
+    MODE_FLAGS,  NULL,
 };
 
 /* ---- The task ---- */

@@ -53,6 +53,19 @@ static void print_memory(const InstanceInfo *info, bool by_flag)
                   by_flag ? "by --memory" : "by the machine or its cgroup");
 }
 
+static void print_gpu(const InstanceInfo *info)
+{
+    const GpuPlan *gpu = &info->gpu;
+    print_out("\n%-20s%12s  %s\n", "memory on the gpu", "MiB", gpu_stages_text(info).text);
+    print_row("  weights", gpu->weight_bytes, "");
+    print_row("  KV cache", gpu->cache_bytes, "");
+    print_row("  scratch", gpu->scratch_bytes, "");
+    if (gpu->draft_bytes)
+        print_row("  draft model", gpu->draft_bytes, "");
+    print_row("  total", gpu_plan_bytes(gpu), "in whole pages");
+    print_row("  allowed", gpu->allowed_bytes, "for models");
+}
+
 static void print_table(const char *path, const InstanceInfo *info, bool by_flag)
 {
     print_out("%s: %s, %zu layers\ncontext %zu%s, parallel %zu, batch %zu, threads %zu\n\n", path,
@@ -60,6 +73,8 @@ static void print_table(const char *path, const InstanceInfo *info, bool by_flag
               info->short_of_memory ? " (shortened to fit)" : "", info->sequences, info->batch,
               info->threads);
     print_memory(info, by_flag);
+    if (gpu_plan_has_work(&info->gpu))
+        print_gpu(info);
     print_out("\none token reads\n");
     print_row("  weights", info->token_weight_bytes - info->token_expert_bytes, "");
     if (info->expert_bytes)
@@ -70,14 +85,36 @@ static void print_table(const char *path, const InstanceInfo *info, bool by_flag
                                                    : "fits");
 }
 
-static void write_device(JsonWriter *w, const InstanceInfo *info)
+static void begin_device(JsonWriter *w, const InstanceInfo *info, bool is_gpu)
 {
     json_begin_object(w);
-    put_text(w, "name", "cpu");
+    put_text(w, "name", is_gpu ? "gpu" : "cpu");
     open_array(w, "layers");
     for (size_t i = 0; i < info->layers; i++)
-        json_write_u64(w, i);
+        if (info->gpu.has_layer[i] == is_gpu)
+            json_write_u64(w, i);
     json_end_array(w);
+}
+
+static void write_gpu(JsonWriter *w, const InstanceInfo *info)
+{
+    const GpuPlan *gpu = &info->gpu;
+    begin_device(w, info, true);
+    put_bool(w, "output_head", gpu->has_head);
+    put_count(w, "expert_layers_left", gpu->expert_layers);
+    put_count(w, "recurrent_layers_left", gpu->recurrent_layers);
+    put_count(w, "weight_bytes", gpu->weight_bytes);
+    put_count(w, "cache_bytes", gpu->cache_bytes);
+    put_count(w, "scratch_bytes", gpu->scratch_bytes);
+    put_count(w, "draft_bytes", gpu->draft_bytes);
+    put_count(w, "total_bytes", gpu_plan_bytes(gpu));
+    put_count(w, "allowed_bytes", gpu->allowed_bytes);
+    json_end_object(w);
+}
+
+static void write_cpu(JsonWriter *w, const InstanceInfo *info)
+{
+    begin_device(w, info, false);
     put_count(w, "weight_bytes", info->weight_bytes - held_expert_bytes(info));
     put_count(w, "expert_bytes", held_expert_bytes(info));
     put_count(w, "cache_bytes", info->cache_bytes);
@@ -109,7 +146,9 @@ static void print_json(const char *path, const InstanceInfo *info, Arena *mem)
     put_count(w, "threads", info->threads);
     put_count(w, "all_expert_bytes", info->expert_bytes);
     open_array(w, "devices");
-    write_device(w, info);
+    write_cpu(w, info);
+    if (gpu_plan_has_work(&info->gpu))
+        write_gpu(w, info);
     json_end_array(w);
     open_object(w, "token");
     put_count(w, "weight_bytes", info->token_weight_bytes - info->token_expert_bytes);
@@ -125,7 +164,9 @@ static bool run(const Args *args, Arena *mem, Error *err)
 {
     ModelFlags model;
     InstanceInfo info;
-    if (!model_flags_read(args, mem, &model, err) || !scheduler_flags_read(args, &model, err) ||
+    if (!model_flags_read_but_path(args, true, mem, &model, err) ||
+        !model_flags_path(args, mem, &model.path, err) ||
+        !scheduler_flags_read(args, &model, err) ||
         !speculation_flags_read(args, &(TextModel){ 0 }, err))
         return false;
     bool fits = plan_model(args, &model, &info, err);

@@ -149,17 +149,17 @@ static bool run(const Args *args, Arena *mem, Error *err)
         .ping_ns = read_ns(args, &ping),
         .drain_ns = read_ns(args, &drain),
     };
+    SandboxGrants grants = { 0 };
     if (!read_listen_plan(args, &options.listen, err) ||
         !read_origins(args, &options.origins, err) || !read_keys(args, mem, &options.keys, err) ||
-        !serve_models_read(args, mem, &options.models, err) ||
+        !serve_models_read(args, mem, &options.models, &grants, err) ||
         !open_audit_log(args, mem, &options.audit_log, err) || !log_start_queue(err))
         return false;
 
     /* Loading or a forward pass may have minutes to go, and nothing needs saving. Returning would
      * free the arena under them. */
     Server *server;
-    SandboxGrants grants = { .journal =
-                                 options.audit_log ? audit_log_journal(options.audit_log) : NULL };
+    grants.journal = options.audit_log ? audit_log_journal(options.audit_log) : NULL;
     bool ok = server_open(&options, mem, &server, err) && sandbox_enter(args, &grants, err) &&
               server_run(server, err);
     if (ok)

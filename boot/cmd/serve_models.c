@@ -97,15 +97,6 @@ static bool read_file_flags(Opening *opening, Arena *mem, StoreOptions *out, Err
     return true;
 }
 
-/* model_flags_read ends by looking for one model, and here that alone may fail. */
-static bool read_all_but_path(const Args *args, Arena *mem, ModelFlags *out, Error *err)
-{
-    Error no_path;
-    return model_flags_read(args, mem, out, err) ||
-           (!model_flags_path(args, mem, &out->path, &no_path) &&
-            str_equal_c(str_from_c(err->text), no_path.text));
-}
-
 static bool read_folder_flags(Opening *opening, Arena *mem, StoreOptions *out, Error *err)
 {
     static const Flag *const for_one_file[] = { &flag_model, &flag_alias, &flag_model_sha256,
@@ -122,13 +113,14 @@ static bool read_folder_flags(Opening *opening, Arena *mem, StoreOptions *out, E
         return fail(err, "--chat-template-date: %s", err->text);
     bool ok = read_template_file(args, mem, &out->template, err) &&
               speculation_flags_read(args, &unused, err) &&
-              read_all_but_path(args, mem, &opening->flags, err);
+              model_flags_read_but_path(args, false, mem, &opening->flags, err);
     opening->flags.template = out->template;
     opening->flags.context_is_cap = true;
     return ok;
 }
 
-bool serve_models_read(const Args *args, Arena *mem, StoreOptions *out, Error *err)
+bool serve_models_read(const Args *args, Arena *mem, StoreOptions *out, SandboxGrants *grants,
+                       Error *err)
 {
     Opening *opening = ARENA_NEW(mem, Opening);
     ASSERT(opening);
@@ -138,8 +130,11 @@ bool serve_models_read(const Args *args, Arena *mem, StoreOptions *out, Error *e
     if (!memory_flags_read(args, &opening->flags.memory, &opening->flags.expert_cache, err))
         return false;
     out->memory = opening->flags.memory;
-    return generation_flags_read(args, mem, &out->defaults, err) &&
-           (out->folder ? read_folder_flags(opening, mem, out, err)
-                        : read_file_flags(opening, mem, out, err)) &&
-           scheduler_flags_read(args, &opening->flags, err);
+    bool ok = generation_flags_read(args, mem, &out->defaults, err) &&
+              (out->folder ? read_folder_flags(opening, mem, out, err)
+                           : read_file_flags(opening, mem, out, err)) &&
+              scheduler_flags_read(args, &opening->flags, err);
+    out->video_memory = opening->flags.gpu.memory;
+    gpu_grant(&opening->flags.gpu, grants);
+    return ok;
 }

@@ -32,11 +32,10 @@ static const Flag router_scores = {
 
 #define REQUEST_FLAGS &flag_context, &flag_split_rule, PROMPT_FLAGS, SAMPLING_FLAGS, TEMPLATE_FLAGS
 
-static const Flag *const flags[] = { &flag_model,  &output,        &receipt,
-                                     &threshold,   &router_scores, &flag_threads,
-                                     &flag_batch,  &flag_kernels,  REQUEST_FLAGS,
-                                     MEMORY_FLAGS, ADAPTER_FLAGS,  MODE_FLAGS,
-                                     NULL };
+static const Flag *const flags[] = { &flag_model,    &output,       &receipt,    &threshold,
+                                     &router_scores, &flag_threads, &flag_batch, &flag_kernels,
+                                     REQUEST_FLAGS,  MEMORY_FLAGS,  GPU_FLAGS,   ADAPTER_FLAGS,
+                                     MODE_FLAGS,     NULL };
 
 typedef struct {
     const Args *args;

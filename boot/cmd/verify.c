@@ -28,7 +28,7 @@ static const Flag head = { .names = "--head",
 
 static const Flag *const flags[] = { &files,     &flag_model,   &models,     &id,
                                      &head,      &flag_threads, &flag_batch, &flag_kernels,
-                                     &flag_lora, MEMORY_FLAGS,  NULL };
+                                     &flag_lora, MEMORY_FLAGS,  GPU_FLAGS,   NULL };
 
 /* A pipe cannot be read twice, and text_file_read names UTF-16. */
 static bool must_be_read_whole(const char *path)
@@ -170,6 +170,7 @@ static int compare(const Args *args, Arena *mem, Error *err)
         !memory_flags_read(args, &options.memory, &options.expert_cache, err) ||
         (evidence.last_head && !read_head(args, &last_head, err)) ||
         !adapter_flags_read(args, mem, &adapters, err) ||
+        !gpu_flags_read(args, false, mem, &options.gpu, err) ||
         !find_exhibits(args, mem, &exhibits, &count, err))
         return VERDICT_UNCHECKED;
     evidence.adapters = adapters.items;

@@ -14,6 +14,7 @@ bool subject_prepare(Subject *subject, Error *err)
     model->identity.modes = subject->options.modes;
     InstanceOptions unlimited = subject->options;
     unlimited.memory = UINT64_MAX; /* so that the context is the model's, and not the machine's */
+    unlimited.gpu.layers = 0;
     if (!gguf_check_runnable(model->file, err) || !text_model_load_text(model, subject->mem, err) ||
         !instance_plan(model->file, &unlimited, &subject->planned, err))
         return false;
@@ -55,6 +56,7 @@ static bool load(Run *run, Error *err)
     options.sequences = trial->together ? SUITE_MAX_REQUESTS : 1;
     options.cache_tokens =
         trial->small_cache ? options.context : SUITE_MAX_REQUESTS * options.context;
+    options.gpu.layers = MIN(options.gpu.layers, trial->gpu_layers);
     options.poison = true;
     options.memory = (options.memory ? options.memory : os_memory_limit()) / (trial->draft ? 2 : 1);
     const InstanceInfo *planned = &run->subject->planned;
@@ -162,6 +164,8 @@ void subject_try(Subject *subject, const Trial *trial, Outcome *outcome)
     for (size_t done = first; ok && done < total; done += group)
         ok = run_group(&run, done % count, group, &err);
     runner_stop(&run.runner);
+    if (ok && instance_gpu_failed(subject->model.instance))
+        ok = fail(&err, "the GPU failed, and the CPU gave the answers");
     if (ok && trial->streamed)
         outcome->signs += instance_traffic(subject->model.instance).read_bytes / KIB;
     unload(&subject->model);

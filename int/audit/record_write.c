@@ -205,8 +205,15 @@ static void put_about(JsonWriter *w, const Target *target, const ReceiptLabel *l
     put_signed(w, "time", label->time);
     put_text(w, "host", host);
     put_text(w, "engine", ENGINE_VERSION);
-    if (target->model->instance)
-        put_text(w, "kernels", instance_info(target->model->instance)->kernels);
+    const Instance *instance = target->model->instance;
+    if (!instance)
+        return;
+    const InstanceInfo *info = instance_info(instance);
+    put_text(w, "kernels", info->kernels);
+    if (gpu_plan_has_work(&info->gpu) && !instance_gpu_failed(instance)) {
+        put_text(w, "gpu", info->gpu.name);
+        put_count(w, "gpu_layers", info->gpu.layers);
+    }
 }
 
 /* Four sealed texts and the setup itself each double as they grow, leaving their copies behind. */

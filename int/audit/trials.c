@@ -18,7 +18,13 @@ static const Trial fixed_trials[] = {
     { "all at once", .chunk = 19, .together = true, .warm = true, .small_cache = true,
       .guesses = 4 },
     { "replay", .replay = true },
-    { "gpu", .skipped = "this build has no GPU kernels" },
+};
+
+static const Trial gpu_trials[] = {
+    { "gpu", .gpu_layers = SIZE_MAX },
+    { "gpu, last layer only", .slow = true, .chunk = 33, .gpu_layers = 1 },
+    { "gpu, all at once", .chunk = 19, .together = true, .warm = true, .small_cache = true,
+      .guesses = 4, .gpu_layers = SIZE_MAX },
 };
 
 static Trial kernel_trial(const char *name, const char *needs)
@@ -31,10 +37,12 @@ static Trial kernel_trial(const char *name, const char *needs)
     return trial;
 }
 
-size_t trials_list(const char *kernels, size_t threads, Trial out[MAX_TRIALS])
+size_t trials_list(const char *kernels, size_t threads, bool has_gpu, Trial out[MAX_TRIALS])
 {
     const size_t thread_counts[] = { 1, 2, 3, threads + 3 };
-    ASSERT(2 + vector_set_count + COUNT_OF(thread_counts) + COUNT_OF(fixed_trials) <= MAX_TRIALS);
+    ASSERT(2 + vector_set_count + COUNT_OF(thread_counts) + COUNT_OF(fixed_trials) +
+               COUNT_OF(gpu_trials) <=
+           MAX_TRIALS);
     size_t count = 0;
     out[count++] = (Trial){ .name = "reference" };
     for (size_t i = 0; i <= vector_set_count; i++) {
@@ -52,5 +60,9 @@ size_t trials_list(const char *kernels, size_t threads, Trial out[MAX_TRIALS])
     }
     for (size_t i = 0; i < COUNT_OF(fixed_trials); i++)
         out[count++] = fixed_trials[i];
+    for (size_t i = 0; has_gpu && i < COUNT_OF(gpu_trials); i++)
+        out[count++] = gpu_trials[i];
+    if (!has_gpu)
+        out[count++] = (Trial){ "gpu", .skipped = "--gpu-layers was not given" };
     return count;
 }

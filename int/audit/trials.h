@@ -4,7 +4,7 @@
 
 #include "rt/base.h"
 
-enum { MAX_TRIALS = 32 };
+enum { MAX_TRIALS = 40 };
 
 /* What must be seen to happen for a trial to mean anything. */
 typedef enum { SIGN_NONE, SIGN_CACHED, SIGN_PREEMPTED, SIGN_GUESSED, SIGN_STREAMED } Sign;
@@ -20,13 +20,14 @@ typedef struct {
     bool warm;        /* each request twice, and the cache is never emptied */
     bool small_cache; /* it holds one context */
     size_t guesses;
-    bool draft;    /* the model guesses for itself */
-    bool streamed; /* two thirds of the experts stay on disk; other models are left out */
-    bool replay;   /* as `verify` does */
+    bool draft;        /* the model guesses for itself */
+    bool streamed;     /* two thirds of the experts stay on disk; other models are left out */
+    bool replay;       /* as `verify` does */
+    size_t gpu_layers; /* the most, of those that the user allows */
     Sign sign;
 } Trial;
 
 /* The first is the reference. `kernels` is its set. Returns the count. */
-size_t trials_list(const char *kernels, size_t threads, Trial out[MAX_TRIALS]);
+size_t trials_list(const char *kernels, size_t threads, bool has_gpu, Trial out[MAX_TRIALS]);
 
 #endif

@@ -17,6 +17,11 @@ static AnnexShape window_shape(KvShape shape)
                          shape.poison };
 }
 
+size_t kv_annex_count(KvShape shape)
+{
+    return window_shape(shape).count;
+}
+
 static AnnexShape snapshot_shape(KvShape shape)
 {
     size_t count = shape.rolls ? LEAST_SNAPSHOTS * shape.sequences

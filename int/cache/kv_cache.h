@@ -83,6 +83,7 @@ static inline bool kv_needs_window(const KvCache *cache, size_t first_window, si
     return index >= first_window || index < cache->shape.sink_pages;
 }
 
+size_t kv_annex_count(KvShape shape);
 uint64_t kv_cache_bytes(KvShape shape);
 MUST_USE bool kv_cache_create(KvCache *cache, KvShape shape, Error *err);
 /* Harmless on a zeroed cache. */

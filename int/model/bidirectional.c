@@ -1,8 +1,7 @@
 #include "int/model/bidirectional.h"
 
-#include "int/model/attention.h"
-#include "int/model/linear.h"
 #include "int/model/low_rank.h"
+#include "int/model/offload/offload.h"
 #include "int/model/profile.h"
 #include "rt/ranges.h"
 
@@ -10,7 +9,6 @@ typedef struct {
     Pass pass;
     RowValues queries;
     const bool *in_second_text;
-    const Norm *norm;
 } Part;
 
 static size_t part_count(const Pass *pass, const WholeTexts *texts)
@@ -28,7 +26,7 @@ static Part part_at(const Pass *pass, const WholeTexts *texts, size_t index)
 {
     size_t parts = part_count(pass, texts), first = texts->count * index / parts;
     Part part = { *pass, parts == 1 ? pass->inner : rows_from(texts->queries, first),
-                  .in_second_text = texts->in_second_text + first };
+                  texts->in_second_text + first };
     part.pass.rows = texts->rows + first;
     part.pass.count = texts->count * (index + 1) / parts - first;
     part.pass.residual = rows_from(texts->residual, first);
@@ -54,25 +52,14 @@ static void embed_task(void *context, size_t first, size_t end, size_t worker)
     }
 }
 
-static void norm_task(void *context, size_t first, size_t end, size_t worker)
-{
-    (void)worker;
-    const Part *part = context;
-    for (size_t r = first; r < end; r++) {
-        Value *x = row_values(part->pass.residual, r);
-        part->pass.kernels->norm(part->norm, x, x);
-    }
-}
-
 static void add_and_norm(Part *part, const Layer *layer, const Linear *linear, const Norm *norm,
                          Step step)
 {
     Pass *pass = &part->pass;
     profile_step(pass, STEP_INPUT, layer);
-    linear_add(pass, linear, NULL);
+    pass->device->add(pass, linear, NULL);
     profile_step(pass, step, layer);
-    part->norm = norm;
-    ranges_for(pass->pool, pass->count, norm_task, part);
+    pass->device->norm(pass, norm);
 }
 
 static void copy_row(RowValues to, size_t to_row, RowValues from, size_t from_row, size_t columns)
@@ -88,12 +75,12 @@ static size_t query_columns(const Pass *pass, const Layer *layer)
 static void store_keys(Part *part, const Layer *layer)
 {
     Pass *pass = &part->pass;
-    linear_input(pass, pass->residual, pass->model->spec.width, NULL);
+    pass->device->input(pass, pass->residual, pass->model->spec.width, NULL);
     profile_step(pass, STEP_INPUT, layer);
-    linear_apply(pass, (const Linear *[]){ &layer->query, &layer->key, &layer->value }, 3,
-                 INTO_INNER);
+    pass->device->apply(pass, (const Linear *[]){ &layer->query, &layer->key, &layer->value }, 3,
+                        INTO_INNER);
     profile_step(pass, STEP_QKV, layer);
-    attention_store(pass, layer);
+    pass->device->store(pass, layer);
     for (size_t r = 0; part->queries.values != pass->inner.values && r < pass->count; r++)
         copy_row(part->queries, r, pass->inner, r, query_columns(pass, layer));
     profile_step(pass, STEP_STORE, layer);
@@ -103,16 +90,16 @@ static void finish_layer(Part *part, const Layer *layer)
 {
     Pass *pass = &part->pass, attending = *pass;
     attending.inner = part->queries;
-    attention_apply(&attending, layer);
+    pass->device->attend(&attending, layer);
     profile_step(pass, STEP_ATTENTION, layer);
-    linear_input(pass, part->queries, query_columns(pass, layer), NULL);
+    pass->device->input(pass, part->queries, query_columns(pass, layer), NULL);
     add_and_norm(part, layer, &layer->attention_out, &layer->after_attention, STEP_OUTPUT);
 
-    linear_input(pass, pass->residual, pass->model->spec.width, NULL);
+    pass->device->input(pass, pass->residual, pass->model->spec.width, NULL);
     profile_step(pass, STEP_INPUT, layer);
-    linear_apply(pass, (const Linear *[]){ &layer->up }, 1, INTO_HIDDEN);
+    pass->device->apply(pass, (const Linear *[]){ &layer->up }, 1, INTO_HIDDEN);
     profile_step(pass, STEP_GATE_UP, layer);
-    linear_input(pass, pass->inner, layer->spec.hidden, NULL);
+    pass->device->input(pass, pass->inner, layer->spec.hidden, NULL);
     add_and_norm(part, layer, &layer->down, &layer->after_feed_forward, STEP_DOWN);
 }
 
@@ -149,11 +136,31 @@ static void embed(Part *part, const Layer *layer)
     profile_step(&part->pass, STEP_EMBEDDING, layer);
 }
 
+static void run_whole_layer(Pass *pass, size_t stage)
+{
+    Part whole = { *pass, pass->inner, NULL };
+    store_keys(&whole, &pass->model->layers[stage]);
+    finish_layer(&whole, &pass->model->layers[stage]);
+}
+
+/* A GPU has room for all the rows at once, and takes every layer from its first. */
+static bool finish_on_gpu(const Pass *pass, WholeTexts *texts, size_t first)
+{
+    Pass whole = *pass;
+    whole.rows = texts->rows;
+    whole.count = texts->count;
+    whole.residual = texts->residual;
+    if (!offload_step(&whole, first, run_whole_layer))
+        return false;
+    keep_pooled_rows(pass, texts, &pass->model->layers[first]);
+    return true;
+}
+
 void bidirectional_forward(const Pass *pass, WholeTexts *texts)
 {
     const Model *model = pass->model;
     each_part(pass, texts, NULL, embed);
-    for (size_t i = 0; i < model->spec.layer_count; i++) {
+    for (size_t i = 0; i < model->spec.layer_count && !finish_on_gpu(pass, texts, i); i++) {
         each_part(pass, texts, &model->layers[i], store_keys);
         if (i + 1 == model->spec.layer_count)
             keep_pooled_rows(pass, texts, &model->layers[i]);

@@ -2,6 +2,7 @@
 
 #include "int/model/encoder.h"
 #include "int/model/expert_cache.h"
+#include "int/model/offload/offload.h"
 #include "kernels/pack.h"
 #include "rt/platform.h"
 
@@ -75,7 +76,8 @@ static void size_context(const Model *model, const InstanceOptions *options, Ins
         info->cache_tokens = one_context + (size_t)PASSAGES_PER_PASS * TILE_KEYS;
     info->cache_bytes = kv_cache_bytes(budget_cache_shape(model, info));
     info->scratch_bytes = pass_bytes(model, budget_pass_limits(info)) +
-                          encoder_bytes(model, budget_pass_limits(info)) + options->own_bytes;
+                          encoder_bytes(model, budget_pass_limits(info)) +
+                          offload_host_bytes(model, info) + options->own_bytes;
 }
 
 static void grow_cache(const Model *model, InstanceInfo *info, uint64_t allowed)
@@ -138,11 +140,6 @@ static void size_one_token(const Budget *budget)
         kv_pages_for(info->context) * model->page_bytes + model->state_bytes +
         kv_pages_for(MIN(info->context, MAX(model->window, model->spec.modes.rolling_window))) *
             model->window_bytes;
-}
-
-static unsigned long long whole_mib(uint64_t bytes)
-{
-    return (bytes + MIB - 1) / MIB;
 }
 
 static bool refuse_size(const Model *model, InstanceInfo *info, Error *err)

@@ -13,4 +13,9 @@ MUST_USE bool budget_fit(const Model *model, uint64_t small_bytes, const Instanc
 KvShape budget_cache_shape(const Model *model, const InstanceInfo *info);
 PassLimits budget_pass_limits(const InstanceInfo *info);
 
+static inline unsigned long long whole_mib(uint64_t bytes)
+{
+    return (bytes + MIB - 1) / MIB;
+}
+
 #endif

@@ -6,6 +6,7 @@
 #include "int/model/expert_cache.h"
 #include "int/model/forward.h"
 #include "int/model/load.h"
+#include "int/model/offload/offload.h"
 #include "int/model/profile.h"
 #include "kernels/self_test.h"
 #include "rt/platform.h"
@@ -69,7 +70,9 @@ static bool plan(Instance *instance, const InstanceOptions *options, Error *err)
         .parameters = model->parameters,
     };
     ASSERT(info->sequences <= MAX_SEQUENCES && info->batch <= MAX_POSITIONS);
-    return budget_fit(model, instance->small.used, options, info, err);
+    return offload_choose(model, options, info, err) &&
+           budget_fit(model, instance->small.used, options, info, err) &&
+           offload_fit(model, options, info, err);
 }
 
 static bool start(Instance *instance, const InstanceOptions *options, Error *err)
@@ -94,7 +97,7 @@ static bool start(Instance *instance, const InstanceOptions *options, Error *err
     bool ok = load_matrices(instance, err);
     for (size_t i = 0; ok && options->adapters && i < options->adapters->count; i++)
         ok = adapter_check_unchanged(&options->adapters->items[i], err);
-    return ok;
+    return ok && offload_open(&instance->pass, info, options->gpu.kernels, &instance->cache, err);
 }
 
 /* NULL on failure. */
@@ -134,6 +137,7 @@ void instance_close(Instance *instance)
 {
     if (!instance)
         return;
+    offload_close(instance->pass.offload);
     pool_destroy(instance->own_pool);
     expert_cache_close(instance->pass.expert_cache);
     kv_cache_destroy(&instance->cache);
@@ -200,7 +204,8 @@ void instance_forward(Instance *instance, const Row *rows, size_t count)
 {
     ASSERT(!instance->encoder);
     for (size_t taken; count; rows += taken, count -= taken) {
-        taken = MIN(count, instance->info.batch);
+        taken =
+            offload_rows_that_fit(instance->pass.offload, rows, MIN(count, instance->info.batch));
         for (size_t i = 0; i < taken; i++) {
             ASSERT(rows[i].position == rows[i].sequence->length);
             ASSERT((size_t)rows[i].token < instance->info.vocabulary);
@@ -221,6 +226,11 @@ const Error *instance_failure(const Instance *instance)
 void instance_retry(Instance *instance)
 {
     expert_cache_retry(instance->pass.expert_cache);
+}
+
+bool instance_gpu_failed(const Instance *instance)
+{
+    return offload_failed(instance->pass.offload);
 }
 
 ExpertTraffic instance_traffic(const Instance *instance)

@@ -5,6 +5,7 @@
 
 #include "int/model/adapters.h"
 #include "int/model/modes.h"
+#include "int/model/offload/settings.h"
 #include "int/model/passage.h"
 #include "rt/pool.h"
 
@@ -37,6 +38,7 @@ typedef struct {
     bool context_is_cap;   /* an encoder gets no more than its trained length */
     const Adapters *adapters; /* with their files, which only loading reads; may be NULL */
     ModelModes modes;
+    GpuRequest gpu;
 } InstanceOptions;
 
 typedef struct {
@@ -58,6 +60,7 @@ typedef struct {
     uint64_t token_weight_bytes, token_expert_bytes, token_cache_bytes;
     uint64_t allowed_bytes, spare_bytes; /* the latter are left free by streamed experts */
     bool too_large;                      /* set with a failure: the sizes are the least there are */
+    GpuPlan gpu;
 } InstanceInfo;
 
 static inline uint64_t instance_bytes(const InstanceInfo *info)
@@ -111,6 +114,9 @@ void instance_forward(Instance *instance, const Row *rows, size_t count);
  * ones are worthless, in the cache too, until the caller empties it and calls instance_retry. */
 const Error *instance_failure(const Instance *instance);
 void instance_retry(Instance *instance);
+
+/* Whether the CPU has had to take over from the GPU. No result is the worse for that. */
+bool instance_gpu_failed(const Instance *instance);
 
 /* Bytes of streamed experts that passes have needed, and of those the ones that were read. */
 typedef struct {

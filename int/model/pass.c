@@ -1,6 +1,7 @@
 #include "int/model/pass.h"
 
 #include "int/model/delta_plan.h"
+#include "int/model/device.h"
 #include "rt/platform.h"
 
 /* Without an arena, only counts. */
@@ -120,7 +121,11 @@ uint64_t pass_bytes(const Model *model, PassLimits limits)
 void pass_create(Pass *pass, const Model *model, const Kernels *kernels, Pool *pool,
                  PassLimits limits, Arena *mem)
 {
-    *pass = (Pass){ .model = model, .kernels = kernels, .pool = pool, .capacity = limits.rows };
+    *pass = (Pass){ .model = model,
+                    .device = &device_cpu,
+                    .kernels = kernels,
+                    .pool = pool,
+                    .capacity = limits.rows };
     carve_pass(&(Carver){ .mem = mem }, pass, model, limits);
     rope_tile_turns(&model->rope, model->spec.head_size, turned_tiles(model, limits),
                     pass->tile_turns);

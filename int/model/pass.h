@@ -52,9 +52,13 @@ typedef struct {
 } ChangeScratch;
 
 typedef struct ExpertCache ExpertCache;
+typedef struct Device Device;
+typedef struct Offload Offload;
 
 typedef struct {
     const Model *model;
+    const Device *device; /* that has the present layer */
+    Offload *offload;     /* NULL without a GPU */
     const Kernels *kernels;
     Pool *pool;
     size_t capacity, count; /* rows */
@@ -73,7 +77,16 @@ typedef struct {
     WorkerScratch *workers;
     Profile *profile;         /* or NULL */
     const Observer *observer; /* or NULL */
+    size_t shown_ahead;       /* coming operations that it has seen, from a GPU that then failed */
 } Pass;
+
+static inline size_t scored_rows(const Row *rows, size_t count)
+{
+    size_t scored = 0;
+    for (size_t r = 0; r < count; r++)
+        scored += rows[r].logits != NULL;
+    return scored;
+}
 
 /* The row sees the positions below this. */
 static inline size_t row_horizon(const Pass *pass, const Row *row)

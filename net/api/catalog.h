@@ -44,8 +44,10 @@ typedef struct {
 /* A copy of what changes as a model is loaded, used and unloaded. */
 typedef struct {
     bool loaded;
-    size_t context;   /* while it is not loaded, what it is expected to get; 0 if unknown */
-    uint64_t bytes;   /* planned for it while it is loaded */
+    size_t context;       /* while it is not loaded, what it is expected to get; 0 if unknown */
+    uint64_t bytes;       /* planned for it while it is loaded */
+    uint64_t video_bytes; /* the same on the GPU */
+    bool gpu_failed;
     ServiceLoad load; /* those who wait for it to be loaded count as waiting */
 } ModelState;
 

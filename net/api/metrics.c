@@ -194,6 +194,8 @@ static void write_audit_log(Buffer *out, Recorder *recorder)
 #define MODEL_METRICS(X)                                                                           \
     X("model_loaded", loaded, "Whether the model is in memory.")                                   \
     X("model_memory_bytes", bytes, "Planned for it while it is loaded.")                           \
+    X("model_gpu_memory_bytes", video_bytes, "The same on the GPU.")                               \
+    X("model_gpu_failed", gpu_failed, "Whether the CPU has taken over from the GPU.")              \
     X("model_context_tokens", context, "Its context.")                                             \
     X("answers_running", load.running, "Answers being generated.")                                 \
     X("answers_waiting", load.waiting, "Answers in the queue, or waiting for it to be loaded.")    \

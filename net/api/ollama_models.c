@@ -154,7 +154,7 @@ static void write_listed(JsonWriter *w, const Catalog *catalog, const Served *se
     put_details(w, catalog, served);
     if (running) {
         put_count(w, "size", state.bytes);
-        put_count(w, "size_vram", 0);
+        put_count(w, "size_vram", state.gpu_failed ? 0 : state.video_bytes);
         put_count(w, "context_length", state.context);
         put_text(w, "expires_at", NEVER);
     } else {

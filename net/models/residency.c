@@ -28,34 +28,47 @@ static Resident *next_wanted(Resident *all, uint64_t after)
     return best;
 }
 
-Resident *residency_next(Resident *all, uint64_t budget)
+typedef struct {
+    uint64_t host, video;
+} Room;
+
+static Room with(Room room, const Resident *model)
 {
+    return (Room){ room.host + model->bytes, room.video + model->video_bytes };
+}
+
+static bool fit_together(Room a, Room b, Room budget)
+{
+    return a.host + b.host <= budget.host && a.video + b.video <= budget.video;
+}
+
+Resident *residency_next(Resident *all, uint64_t host_budget, uint64_t video_budget)
+{
+    const Room budget = { host_budget, video_budget }, none = { 0 };
     Resident *next = NULL;
-    uint64_t used = 0;
+    Room used = none;
     for (Resident *model = all; model; model = model->next) {
         model->leaving = false;
-        used += model->loaded ? model->bytes : 0;
+        used = model->loaded ? with(used, model) : used;
         if (model->loaded && model->unwanted && !model->users && !model->wanted_at)
             next = model;
     }
 
-    uint64_t staying = used, promised = 0;
+    Room staying = used, promised = none;
     for (Resident *wanted = next_wanted(all, 0); wanted;
          wanted = next_wanted(all, wanted->wanted_at)) {
-        if (wanted->bytes > budget - promised)
-            continue;
         /* Or one that has just left would come back at the cost of another, and so on for ever. */
-        if (promised && staying > budget - promised - wanted->bytes)
+        if (!fit_together(promised.host ? staying : none, with(promised, wanted), budget))
             continue;
-        promised += wanted->bytes;
-        while (staying > budget - promised) {
+        promised = with(promised, wanted);
+        while (!fit_together(staying, promised, budget)) {
             Resident *victim = next_to_leave(all);
             victim->leaving = true;
-            staying -= victim->bytes;
+            staying = (Room){ staying.host - victim->bytes, staying.video - victim->video_bytes };
             if (!next && !victim->users)
                 next = victim;
         }
-        if (!next && used <= budget - wanted->bytes)
+        if (!next && fit_together(used, with(none, wanted), budget))
             next = wanted;
     }
     return next;

@@ -11,8 +11,9 @@
 /* The times are only compared. */
 typedef struct Resident {
     struct Resident *next;
-    uint64_t bytes;     /* within the budget */
-    uint64_t wanted_at; /* when its oldest waiting request came; 0 if none waits */
+    uint64_t bytes;       /* within the budget */
+    uint64_t video_bytes; /* likewise, on the GPU */
+    uint64_t wanted_at;   /* when its oldest waiting request came; 0 if none waits */
     uint64_t used_at;
     size_t users;
     bool loaded;
@@ -22,6 +23,6 @@ typedef struct Resident {
 
 /* The model to unload next, if it is loaded, or else to load; NULL if there is nothing to do now.
  */
-Resident *residency_next(Resident *all, uint64_t budget);
+Resident *residency_next(Resident *all, uint64_t host_budget, uint64_t video_budget);
 
 #endif

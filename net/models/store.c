@@ -141,7 +141,11 @@ ModelState catalog_state(const Catalog *catalog, const Served *served)
     mutex_lock(&catalog->store->lock);
     /* One that is about to be unloaded is gone, for a client that has just asked for that. */
     bool loaded = resident->loaded && (!resident->unwanted || resident->users);
-    ModelState state = { loaded, model->context, loaded ? resident->bytes : 0,
+    ModelState state = { loaded,
+                         model->context,
+                         loaded ? resident->bytes : 0,
+                         loaded ? resident->video_bytes : 0,
+                         loaded && instance_gpu_failed(model->text.instance),
                          store_load_of(model) };
     mutex_unlock(&catalog->store->lock);
     return state;

@@ -25,6 +25,7 @@ typedef struct {
     Str template;              /* that the opener gives every model of the folder; may be empty */
     uint64_t rescan_ns;        /* between looks at the folder; 0 for none */
     uint64_t memory;           /* for all loaded models together; 0 for the machine's limit */
+    uint64_t video_memory;     /* the same on the GPU; 0 without one */
     size_t max_queue;          /* for each model */
     Request defaults;
     ModelOpener opener;

@@ -148,7 +148,7 @@ bool stored_plan(const Stored *model, const StoreOptions *options, Footprint *ou
     InstanceInfo info;
     Error ignored;
     if (opener->plan(opener->context, model->path, options->memory, &info, &error->message)) {
-        *out = (Footprint){ instance_bytes(&info), info.context };
+        *out = (Footprint){ instance_bytes(&info), gpu_plan_bytes(&info.gpu), info.context };
         ASSERT(out->bytes <= options->memory);
         return true;
     }
@@ -245,9 +245,11 @@ bool stored_load(Stored *model, const StoreOptions *options, Footprint *out, Err
         return false;
     }
     const InstanceInfo *info = instance_info(model->text.instance);
-    *out = (Footprint){ instance_bytes(info), info->context };
-    if (model->text.draft)
+    *out = (Footprint){ instance_bytes(info), gpu_plan_bytes(&info->gpu), info->context };
+    if (model->text.draft) {
         out->bytes += instance_bytes(instance_info(model->text.draft));
+        out->video_bytes += gpu_plan_bytes(&instance_info(model->text.draft)->gpu);
+    }
     if (options->file) /* which stays loaded, and whose card nobody reads before it is */
         served->card.template = model->text.identity.template;
     served->model = &model->text;

@@ -56,7 +56,7 @@ bool stored_is_current(const Stored *model);
 MUST_USE bool stored_hash(Stored *model, const _Atomic bool *cancel, Error *err);
 
 typedef struct {
-    uint64_t bytes;
+    uint64_t bytes, video_bytes;
     size_t context;
 } Footprint;
 

@@ -32,6 +32,7 @@ static void set_loaded(ModelStore *store, Stored *model, Footprint footprint)
     model->resident.loaded = true;
     model->resident.unwanted = false;
     model->resident.bytes = footprint.bytes;
+    model->resident.video_bytes = footprint.video_bytes;
     model->resident.used_at = ++store->ticks;
     model->context = footprint.context;
     store->totals.loads++;
@@ -131,6 +132,7 @@ static void plan(ModelStore *store, Stored *model)
     }
     mutex_lock(&store->lock);
     model->resident.bytes = footprint.bytes;
+    model->resident.video_bytes = footprint.video_bytes;
     model->context = footprint.context;
     mutex_unlock(&store->lock);
 }
@@ -199,7 +201,8 @@ static bool take_step(ModelStore *store)
 {
     mutex_lock(&store->lock);
     Stored *forgotten = take_forgotten(store);
-    Stored *next = (Stored *)residency_next((Resident *)store->all, store->options.memory);
+    Stored *next = (Stored *)residency_next((Resident *)store->all, store->options.memory,
+                                            store->options.video_memory);
     bool unloads = next && next->resident.loaded;
     if (unloads) {
         next->past = store_load_of(next);

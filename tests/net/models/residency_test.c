@@ -15,12 +15,23 @@ TEST(residency_unloads_the_idle_model_that_was_used_longest_ago)
                      { .bytes = 3, .loaded = true, .used_at = 3 },
                      { .bytes = 3, .loaded = true, .used_at = 2 },
                      { .bytes = 4 } };
-    CHECK(residency_next(linked(m, 4), 10) == NULL);
+    CHECK(residency_next(linked(m, 4), 10, 0) == NULL);
     m[3].wanted_at = 4;
-    CHECK(residency_next(m, 13) == &m[3]);
-    CHECK(residency_next(m, 10) == &m[2] && !m[0].leaving && !m[1].leaving);
+    CHECK(residency_next(m, 13, 0) == &m[3]);
+    CHECK(residency_next(m, 10, 0) == &m[2] && !m[0].leaving && !m[1].leaving);
     m[2].loaded = false;
-    CHECK(residency_next(m, 10) == &m[3]);
+    CHECK(residency_next(m, 10, 0) == &m[3]);
+}
+
+TEST(residency_makes_room_on_the_gpu_too)
+{
+    Resident m[] = { { .bytes = 1, .video_bytes = 4, .loaded = true, .used_at = 2 },
+                     { .bytes = 1, .video_bytes = 4, .loaded = true, .used_at = 1 },
+                     { .bytes = 1, .video_bytes = 4, .wanted_at = 3 } };
+    CHECK(residency_next(linked(m, 3), 10, 12) == &m[2]);
+    CHECK(residency_next(m, 10, 11) == &m[1] && !m[0].leaving);
+    m[1].loaded = false;
+    CHECK(residency_next(m, 10, 11) == &m[2]);
 }
 
 TEST(residency_lets_a_later_model_overtake_only_if_both_fit)
@@ -28,11 +39,11 @@ TEST(residency_lets_a_later_model_overtake_only_if_both_fit)
     Resident m[] = { { .bytes = 5, .loaded = true, .users = 1 },
                      { .bytes = 8, .wanted_at = 1 },
                      { .bytes = 3, .wanted_at = 2 } };
-    CHECK(residency_next(linked(m, 3), 10) == NULL && m[0].leaving);
+    CHECK(residency_next(linked(m, 3), 10, 0) == NULL && m[0].leaving);
     m[2].bytes = 2;
-    CHECK(residency_next(m, 10) == &m[2]);
+    CHECK(residency_next(m, 10, 0) == &m[2]);
     m[1].wanted_at = 0;
-    CHECK(residency_next(m, 10) == &m[2] && !m[0].leaving);
+    CHECK(residency_next(m, 10, 0) == &m[2] && !m[0].leaving);
 }
 
 TEST(residency_sends_nobody_away_for_a_model_that_would_overtake)
@@ -41,7 +52,7 @@ TEST(residency_sends_nobody_away_for_a_model_that_would_overtake)
                      { .bytes = 3, .loaded = true, .used_at = 2, .users = 1 },
                      { .bytes = 9, .wanted_at = 3 },
                      { .bytes = 3, .wanted_at = 4 } };
-    CHECK(residency_next(linked(m, 4), 12) == NULL && m[0].leaving && !m[1].leaving);
+    CHECK(residency_next(linked(m, 4), 12, 0) == NULL && m[0].leaving && !m[1].leaving);
 }
 
 enum { MODELS = 6, BUDGET = 12, LONGEST_ANSWER = 5 };
@@ -65,7 +76,7 @@ static void grant(World *world, size_t i)
 static void settle(World *world)
 {
     for (Resident *next = world->models; next;) {
-        next = residency_next(world->models, BUDGET);
+        next = residency_next(world->models, BUDGET, 0);
         if (next) {
             CHECK(!next->users);
             next->loaded = !next->loaded;

@@ -1,0 +1,51 @@
+#include "int/model/offload/state.h"
+
+static bool upload(Offload *offload, const InstanceInfo *info, const Pass *pass,
+                   const KvCache *cache, Error *err)
+{
+    const Model *model = offload->model;
+    const GpuPlan *plan = &offload->plan;
+    if (!gpu_allocate(offload->gpu, gpu_plan_bytes(plan), &offload->memory, err))
+        return false;
+    GpuAddress weights = offload->memory.address, pages = weights + plan->weight_bytes;
+    offload->mirror = mirror_plan(model, plan, cache->shape);
+    mirror_attach(&offload->mirror, cache, pages, &offload->mem);
+    offload->scratch = scratch_plan(model, info, pages + plan->cache_bytes);
+    offload->step.rows = ARENA_ARRAY(&offload->mem, Row, offload->scratch.rows);
+    ASSERT(offload->step.rows);
+    return copies_upload(model, plan, offload->gpu, weights, &offload->mem, &offload->copies,
+                         err) &&
+           gpu_upload(offload->gpu, offload->scratch.tile_turns, pass->tile_turns,
+                      offload->scratch.tile_turn_bytes, err);
+}
+
+bool offload_open(Pass *pass, const InstanceInfo *info, const GpuKernels *kernels,
+                  const KvCache *cache, Error *err)
+{
+    if (!gpu_plan_has_work(&info->gpu))
+        return true;
+    Arena mem;
+    if (!arena_create(&mem, offload_host_bytes(pass->model, info) - GPU_PINNED_BYTES, err))
+        return false;
+    Offload *offload = pass->offload = ARENA_NEW(&mem, Offload);
+    ASSERT(offload && kernels);
+    *offload = (Offload){ pass->model, kernels, kernels->gpu, info->gpu, .mem = mem };
+    gpu_lock(offload->gpu);
+    const Error *earlier = gpu_failure(offload->gpu);
+    if (earlier)
+        offload_retire(offload, earlier);
+    bool ok = earlier || upload(offload, info, pass, cache, err);
+    gpu_unlock(offload->gpu);
+    return ok;
+}
+
+void offload_close(Offload *offload)
+{
+    if (!offload)
+        return;
+    gpu_lock(offload->gpu);
+    gpu_free(offload->gpu, &offload->memory);
+    gpu_unlock(offload->gpu);
+    Arena mem = offload->mem;
+    arena_destroy(&mem);
+}
