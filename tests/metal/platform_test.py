@@ -155,7 +155,7 @@ def metal_old_processor_is_refused():
 def metal_keeps_input_that_piles_up():
     """More than the driver's buffer holds, in lines longer than the editor's."""
     text = "".join(f"{n:05}" * 1000 + "\n" for n in range(4))
-    with Machine("input 500", memory=64, image=PROBE) as machine:
-        machine.expect("asleep")
+    with Machine("input", memory=64, image=PROBE) as machine:
+        machine.expect("waiting")
         machine.type(text + "\x04")
         assert machine.finish().lines[-1] == hashlib.sha256(text.encode()).hexdigest()

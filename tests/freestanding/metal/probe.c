@@ -151,26 +151,32 @@ static void threads(Words words)
 
 /* ---- Memory ---- */
 
-static volatile uint8_t *_Atomic watched;
+enum { READING = 1, RELEASED };
 
-static void keep_reading(void *unused)
+/* While it takes no interrupt it keeps the page's address cached, so the release must wait. */
+static void hold_on_to(void *page)
 {
-    (void)unused;
-    for (volatile uint8_t *page = atomic_load(&watched);; atomic_store(&turn, 1))
-        (void)*page;
+    (void)*(volatile uint8_t *)page;
+    interrupts_off();
+    atomic_store(&turn, READING);
+    for (uint64_t start = os_monotonic_ns(); os_monotonic_ns() - start < 200 * NS_PER_MS;)
+        ASSERT(atomic_load(&turn) != RELEASED);
+    interrupts_on();
+    while (atomic_load(&turn) != RELEASED)
+        cpu_relax();
+    (void)*(volatile uint8_t *)page;
 }
 
-/* Another processor that has the page's address cached must lose it, and so fault. */
 static void release_under_reader(Words words)
 {
     (void)words;
-    watched = os_reserve(1);
-    ASSERT(os_thread_start(keep_reading, NULL));
+    void *page = os_reserve(1);
+    OsThread *reader = os_thread_start(hold_on_to, page);
     while (!atomic_load(&turn))
-        os_yield();
-    os_release((void *)watched, 1);
-    for (int seen = 0; seen < 3; seen += (int)atomic_exchange(&turn, 0))
-        os_yield();
+        cpu_relax();
+    os_release(page, 1);
+    atomic_store(&turn, RELEASED);
+    os_thread_join(reader);
 }
 
 /* Far more than there is, in turn: pages, their tables and addresses must all come back. */
@@ -270,10 +276,13 @@ static void list(Words words)
     os_exit(1);
 }
 
-/* After a pause, in which what is typed piles up. */
+/* Once so much has piled up that the driver has turned the port's interrupt off. */
 static void hash_input(Words words)
 {
-    sleep(words);
+    (void)words;
+    print_out("waiting\n");
+    while (port_read_8(0x3F9))
+        os_futex_wait(&turn, 0, 10 * NS_PER_MS);
     Sha256 hash;
     uint8_t bytes[100];
     char hex[SHA256_HEX_SIZE];
