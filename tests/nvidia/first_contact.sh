@@ -52,7 +52,7 @@ step() {
         timeout -k 3 "$allowed" "$@" < /dev/null > "$logs/$name.txt" 2> "$logs/$name.log"
         status=$?
     fi
-    detail=$(tail -n 1 "$logs/$name.txt")
+    detail=$(tail -n 1 "$logs/$name.txt" | cut -c 1-80)
     case $status in
     0) verdict=ok ;;
     124 | 137) verdict=FAILED detail="out of time" ;;
@@ -68,18 +68,25 @@ gpu_step() {
     step "$@" --gpu-layers all --gpu-switches "$switches"
 }
 
-# facts NAME COMMAND...: any of the commands may be missing or refused.
+# facts NAME SECONDS COMMAND...: any of the commands may be missing or refused.
 facts() {
-    facts_file=$logs/$1.txt
-    shift
+    facts_file=$logs/$1.txt each=$2
+    shift 2
     for command in "$@"; do
         echo "\$ $command"
-        timeout -k 1 5 sh -c "$command" < /dev/null
+        timeout -k 1 "$each" sh -c "$command" < /dev/null
     done > "$facts_file" 2>&1
 }
 
+# Without persistence mode the driver starts a card anew, for seconds, whenever no one has it open.
+hold_card() {
+    for card in /dev/nvidia[0-9]*; do
+        [ -r "$card" ] && command exec 9< "$card" && return
+    done
+}
+
 describe_machine() {
-    facts machine 'uname -a' id nproc 'grep -m 1 "model name" /proc/cpuinfo' 'head -n 3 /proc/meminfo' \
+    facts machine 15 'uname -a' id nproc 'grep -m 1 "model name" /proc/cpuinfo' 'head -n 3 /proc/meminfo' \
         'ulimit -a' "df -h '$models'" 'cat /proc/driver/nvidia/version' 'ls -l /dev/nvidia*' \
         'nvidia-smi -q' 'nvidia-smi conf-compute -f' "'$ENGINE' --version"
 }
@@ -99,6 +106,8 @@ check_stages() {
     step trace 30 "$ENGINE" gpu-check --small --trace --gpu-switches "$switches" \
         --stage grid --stage shared --stage large-shared
     step comparison 10 "$PYTHON" "$here/capture/compare.py" "$logs/libcuda.log" "$logs/trace.log"
+    broken=$(awk '$2 == "FAILED" || $2 == "MENDED" { print $1; exit }' "$logs/gpu-check.txt")
+    [ -z "$broken" ] || step first-failure 20 "$ENGINE" gpu-check --small --trace --stage "$broken"
 }
 
 # Decoding reads the GPU's weights once for each token.
@@ -119,14 +128,14 @@ report_bandwidth() {
 run_models() {
     step small-model 20 "$KIT/make_shaped_model" $small_model "$models/small.gguf"
     gpu_step small-digests 60 "$PYTHON" "$here/same_digest.py" "$ENGINE" "$models/small.gguf" $times $tokens
-    if [ -n "$size" ]; then
-        gpu_step audit 120 "$ENGINE" audit -m "$models/small.gguf" --suite 1
-    else
-        gpu_step audit 120 "$ENGINE" audit
-    fi
-    step large-model 60 "$KIT/make_shaped_model" $large_model "$models/large.gguf" || return
+    step large-model 60 "$KIT/make_shaped_model" $large_model "$models/large.gguf"
     gpu_step bench 60 "$ENGINE" bench -m "$models/large.gguf" -p $prompt -n $((8 * tokens)) -r $runs \
         --no-hash --json && report_bandwidth
+    if [ -n "$size" ]; then
+        gpu_step audit 150 "$ENGINE" audit -m "$models/small.gguf" --suite 1
+    else
+        gpu_step audit 150 "$ENGINE" audit
+    fi
     gpu_step large-digests 120 "$PYTHON" "$here/same_digest.py" "$ENGINE" "$models/large.gguf" $times 4
 }
 
@@ -141,6 +150,7 @@ time_launches() {
     done | tee -a "$out/summary.txt"
 }
 
+hold_card
 describe_machine
 capture_libcuda
 check_stages
@@ -149,7 +159,7 @@ if [ $(($(date +%s) - started)) -lt 445 ]; then
     say "latency with other switches:"
     time_launches "$(echo "$switches," | sed 's/^none,//')"
 fi
-facts afterwards 'dmesg | tail -n 200' nvidia-smi
+facts afterwards 5 'dmesg | tail -n 200' nvidia-smi
 
 # A few files are easier to carry home than forty.
 cp "$logs/comparison.txt" "$out"

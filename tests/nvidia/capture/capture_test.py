@@ -33,7 +33,7 @@ def compare(*logs):
 def rows(text, heading):
     """Each name below the heading, with its star and its two columns."""
     section = re.search(rf"^{heading}.*\n((?:  .*\n)+)", text, re.M)[1]
-    return {row[4:50].strip(): (row[2].strip(), *row[50:].split()) for row in section.splitlines()}
+    return {row[4:60].strip(): (row[2].strip(), *row[60:].split()) for row in section.splitlines()}
 
 
 @lib.test

@@ -57,7 +57,7 @@ def listed(values: Iterable[int]) -> str:
 
 def print_row(name: str, theirs: list[int], ours: list[int]) -> None:
     differs = not set(ours) <= set(theirs) and not BY_NATURE.search(name)
-    print(f"  {'*' if differs else ' '} {name:<46}{listed(theirs):<36} {listed(ours)}")
+    print(f"  {'*' if differs else ' '} {name:<56}{listed(theirs):<36} {listed(ours)}")
 
 
 # ---- ioctls ----
@@ -151,7 +151,7 @@ def main() -> int:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     libcuda, shim = (trace_log.read(Path(path)) for path in sys.argv[1:])
-    print(f"{'':<50}{'libcuda':<36} the shim")
+    print(f"{'':<60}{'libcuda':<36} the shim")
     compare_calls(libcuda, shim)
     compare_methods(libcuda, shim)
     compared = compare_launches(libcuda, shim)
