@@ -206,7 +206,7 @@ static bool dispatch(Client *client, uint64_t now, ApiError *error)
         return false;
     if (!str_equal_c(request->method, "POST"))
         return answer_at_once(client, tail, now, error);
-    client->exchange = exchange_create(site->store, route, now);
+    client->exchange = exchange_create(site->store, route, tail, request->query, now);
     if (!client->exchange)
         return api_no_memory(error);
     hand_to_intake(client);

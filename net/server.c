@@ -29,6 +29,7 @@ _Static_assert(MAX_CLIENTS + MAX_LISTENERS <= SOCKET_MAX_WATCHES, "one wait for 
 
 struct Server {
     Site site;
+    AuditLog *audit_log;
     uint64_t drain_ns;
     char machine_name[HOST_NAME_SIZE];
     EndpointText endpoint; /* where a client on this machine finds us */
@@ -107,6 +108,7 @@ bool server_open(const ServerOptions *options, Arena *mem, Server **out, Error *
         return fail(err, "no memory for the server");
     Site *site = &server->site;
     os_host_name(server->machine_name);
+    server->audit_log = options->audit_log;
     server->drain_ns = options->drain_ns;
     site->access = (AccessRules){ .machine_name = str_from_c(server->machine_name),
                                   .origins = options->origins };
@@ -127,8 +129,7 @@ bool server_open(const ServerOptions *options, Arena *mem, Server **out, Error *
     StoreOptions models = options->models;
     models.wake = wake;
     *out = server;
-    return recorder_start(options->audit_log, wake, mem, &models.recorder, err) &&
-           store_open(&models, mem, &site->store, err) &&
+    return store_open(&models, mem, &site->store, err) &&
            start_listening(server, &options->listen, err);
 }
 
@@ -335,10 +336,12 @@ static void stop(Server *server, uint64_t drain_ns)
     wind_down(server, SITE_STOPPING, LAST_WORDS_NS);
 }
 
-bool server_run(Server *server, Error *err)
+bool server_run(Server *server, Arena *mem, Error *err)
 {
     Site *site = &server->site;
-    if (!intake_start(&site->intake, err) || !store_start(site->store, err))
+    Recorder *recorder;
+    if (!recorder_start(server->audit_log, wake, mem, &recorder, err) ||
+        !intake_start(&site->intake, err) || !store_start(site->store, recorder, err))
         return false;
     while (!os_stop_requested()) {
         StoreStatus status = store_status(site->store);
@@ -353,5 +356,7 @@ bool server_run(Server *server, Error *err)
         take_turn(server, UINT64_MAX);
     }
     stop(server, server->drain_ns);
-    return finish_audit_log(server, err);
+    bool logged = finish_audit_log(server, err);
+    store_save_prompts(site->store);
+    return logged;
 }

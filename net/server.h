@@ -28,11 +28,11 @@ typedef struct {
 } ServerOptions;
 
 /* Checks the models' path, then binds the port and logs it. Clients wait in the backlog until
- * server_run. */
+ * server_run. It starts no thread, which a sandbox with folders could not confine. */
 MUST_USE bool server_open(const ServerOptions *options, Arena *mem, Server **out, Error *err);
 
 /* Starts loading, and serves until a stop is requested or the models fail; then drains.
  * Other threads may still be running on return, so exit rather than free what they use. */
-MUST_USE bool server_run(Server *server, Error *err);
+MUST_USE bool server_run(Server *server, Arena *mem, Error *err);
 
 #endif

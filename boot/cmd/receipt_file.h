@@ -3,10 +3,15 @@
 #define BOOT_CMD_RECEIPT_FILE_H
 
 #include "int/audit/receipt.h"
+#include "rt/platform.h"
 
 typedef struct {
     const char *path;
-    Buffer lines;
+    Arena *mem;
+    /* As it was last written. Each receipt of a chat holds all of it so far, so together they grow
+     * with the square of its length, and are not kept in memory. */
+    OsFile earlier;
+    uint64_t size;
 } ReceiptFile;
 
 /* Refuses a model and an audit log, which a slip of the hand should not destroy. */

@@ -4,6 +4,8 @@
 #include "boot/cmd/prompt_flags.h"
 #include "boot/cmd/scheduler_flags.h"
 #include "rt/format.h"
+#include "rt/platform.h"
+#include "rt/str.h"
 
 static const Flag digest = {
     .names = "--digest",
@@ -17,15 +19,28 @@ static const Flag receipt = {
     .help = "write a receipt for 'engine verify'; in a chat, a line for each answer",
 };
 
-static const Flag *const flags[] = {
-    MODEL_FLAGS,    PROMPT_FLAGS,   &digest,           &receipt,
-    SAMPLING_FLAGS, TEMPLATE_FLAGS, SPECULATION_FLAGS, NULL,
+static const Flag no_progress = {
+    .names = "--no-progress",
+    .kind = FLAG_SWITCH,
+    .help = "show no progress bar for a long prompt at a terminal",
 };
 
-static bool converse(const TextModel *model, Request *request, const Prompts *prompts,
-                     ReceiptFile *receipts, Arena *mem, Error *err)
+static const Flag *const flags[] = {
+    MODEL_FLAGS, PROMPT_FLAGS,   SESSION_FLAGS,  &no_progress,      &digest,
+    &receipt,    SAMPLING_FLAGS, TEMPLATE_FLAGS, SPECULATION_FLAGS, NULL,
+};
+
+typedef struct {
+    Request request;
+    Prompts prompts;
+    ReceiptFile *receipts; /* may be NULL */
+    SessionFile session;
+} Talk;
+
+static bool converse(const Args *args, const TextModel *model, Talk *talk, Arena *mem, Error *err)
 {
-    OptionalText system = prompts->system, user = prompts->user;
+    Request *request = &talk->request;
+    OptionalText system = talk->prompts.system, user = talk->prompts.user;
     bool is_chat = request->kind == PROMPT_CHAT;
     if (is_chat && !model->chat)
         return fail(err, "%s; use --raw, or --chat-template-file", model->chat_problem.text);
@@ -34,36 +49,50 @@ static bool converse(const TextModel *model, Request *request, const Prompts *pr
         print_err("seed: %llu\n", (unsigned long long)request->sampling.seed);
     }
     Console console;
-    if (!console_start(&console, model, receipts, mem, err))
+    if (!console_start(&console, model, talk->receipts, mem, err))
         return false;
-    bool ok = !system.given || console_add_message(&console, "system", system.text, err);
+    console.hides_progress = args_given(args, &no_progress);
+    console.session = talk->session;
+    bool ok = session_file_resume(&console.session, model, console.runner.service, mem,
+                                  &console.messages, err) &&
+              (!system.given || console_set_system(&console, system.text, err));
+    if (console.session.saves) /* so that Ctrl-C keeps what has been computed */
+        os_catch_stop_signals();
     if (user.given)
         ok = ok && (!is_chat || console_add_message(&console, "user", user.text, err)) &&
              console_answer(&console, *request, err);
     else
         ok = ok && console_chat(&console, request, err);
+    if (ok)
+        console_obey_stop();
     console_stop(&console);
     return ok;
 }
 
 static bool run(const Args *args, Arena *mem, Error *err)
 {
-    Request request;
-    Prompts prompts;
-    if (!generation_flags_read(args, mem, &request, err) ||
-        !prompt_flags_read(args, mem, &request, &prompts, err))
+    ReceiptFile file;
+    Talk talk = { .receipts = args_given(args, &receipt) ? &file : NULL };
+    if (!generation_flags_read(args, mem, &talk.request, err) ||
+        !prompt_flags_read(args, mem, &talk.request, &talk.prompts, err))
         return false;
-    request.digest = args_given(args, &digest);
+    talk.request.digest = args_given(args, &digest);
+
+    Str receipt_path = args_str(args, &receipt);
+    if (receipt_path.len && (str_equal(receipt_path, args_str(args, &flag_session)) ||
+                             str_equal(receipt_path, args_str(args, &flag_prompt_cache))))
+        return fail(err, "the receipt and the session need a file each");
 
     ModelFlags model_flags;
     TextModel model;
-    ReceiptFile file, *receipts = args_given(args, &receipt) ? &file : NULL;
     if (!model_flags_read(args, mem, &model_flags, err) ||
-        (receipts && !receipt_file_start(receipts, args_text(args, &receipt), mem, err)) ||
+        !session_file_read_flags(args, talk.request.kind == PROMPT_CHAT, mem, &talk.session, err) ||
+        (talk.receipts && !receipt_file_start(&file, args_text(args, &receipt), mem, err)) ||
         !open_model(args, &model_flags, mem, &model, err))
         return false;
-    bool ok = (!receipts || gguf_sha256(model.file, NULL, model.identity.sha256, err)) &&
-              converse(&model, &request, &prompts, receipts, mem, err);
+    bool needs_hash = talk.receipts || talk.session.path;
+    bool ok = (!needs_hash || gguf_sha256(model.file, NULL, model.identity.sha256, err)) &&
+              converse(args, &model, &talk, mem, err);
     close_model(&model);
     return ok;
 }

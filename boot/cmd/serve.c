@@ -3,6 +3,7 @@
 #include "boot/cmd/sandbox.h"
 #include "boot/cmd/scheduler_flags.h"
 #include "boot/cmd/serve_models.h"
+#include "boot/cmd/serve_sessions.h"
 #include "boot/cmd/text_file.h"
 #include "net/access.h"
 #include "net/server.h"
@@ -85,6 +86,7 @@ static const Flag *const flags[] = { MODEL_FLAGS,
                                      &ping,
                                      &drain,
                                      &audit_log,
+                                     SERVED_SESSION_FLAGS,
                                      &flag_require_sandbox,
                                      SCHEDULER_FLAGS,
                                      SAMPLING_FLAGS,
@@ -153,15 +155,16 @@ static bool run(const Args *args, Arena *mem, Error *err)
     if (!read_listen_plan(args, &options.listen, err) ||
         !read_origins(args, &options.origins, err) || !read_keys(args, mem, &options.keys, err) ||
         !serve_models_read(args, mem, &options.models, &grants, err) ||
-        !open_audit_log(args, mem, &options.audit_log, err) || !log_start_queue(err))
+        !serve_sessions_read(args, mem, &options.models, &grants, err) ||
+        !open_audit_log(args, mem, &options.audit_log, err))
         return false;
 
-    /* Loading or a forward pass may have minutes to go, and nothing needs saving. Returning would
-     * free the arena under them. */
+    /* Loading or a forward pass may have minutes to go, and nothing is left to save. Returning
+     * would free the arena under them. */
     Server *server;
     grants.journal = options.audit_log ? audit_log_journal(options.audit_log) : NULL;
     bool ok = server_open(&options, mem, &server, err) && sandbox_enter(args, &grants, err) &&
-              server_run(server, err);
+              log_start_queue(err) && server_run(server, mem, err);
     if (ok)
         print_err("stopped\n");
     else
@@ -173,14 +176,15 @@ static bool run(const Args *args, Arena *mem, Error *err)
 const Command command_serve = {
     .name = "serve",
     .summary = "answer HTTP requests in the OpenAI, Ollama, Anthropic and MCP dialects",
-    .details = "Serves one model (-m) or a folder of them (--models).\n"
-               "  OpenAI     /v1/chat/completions, /v1/completions, /v1/responses, /v1/models\n"
-               "  Ollama     /api/chat, /api/generate, /api/tags, /api/show, /api/ps\n"
-               "  Anthropic  /v1/messages\n"
-               "  Encoders   /v1/embeddings, /api/embed, /v1/rerank\n"
-               "  MCP        /mcp\n"
-               "  Others     /health, /metrics, /tokenize, /detokenize, and a chat page at /\n"
-               "The sampling flags set the defaults for what a request leaves out.\n",
+    .details =
+        "Serves one model (-m) or a folder of them (--models).\n"
+        "  OpenAI     /v1/chat/completions, /v1/completions, /v1/responses, /v1/models\n"
+        "  Ollama     /api/chat, /api/generate, /api/tags, /api/show, /api/ps\n"
+        "  Anthropic  /v1/messages\n"
+        "  Encoders   /v1/embeddings, /api/embed, /v1/rerank\n"
+        "  MCP        /mcp\n"
+        "  Others     /health, /metrics, /tokenize, /detokenize, /slots, and a chat page at /\n"
+        "The sampling flags set the defaults for what a request leaves out.\n",
     .flags = flags,
     .run = run,
 };

@@ -155,7 +155,7 @@ size_t prefix_tree_extend(PrefixTree *tree, KvSequence *sequence, const int32_t 
     return sequence->length - before;
 }
 
-static void drop_oldest(PrefixTree *tree)
+static PrefixNode *oldest_leaf(const PrefixTree *tree)
 {
     PrefixNode *oldest = NULL;
     for (PrefixNode *node = tree->nodes; node < root_of(tree); node++) {
@@ -164,6 +164,12 @@ static void drop_oldest(PrefixTree *tree)
             (!oldest || node->last_used < oldest->last_used))
             oldest = node;
     }
+    return oldest;
+}
+
+static void drop_oldest(PrefixTree *tree)
+{
+    PrefixNode *oldest = oldest_leaf(tree);
     ASSERT(oldest);
     drop_leaf(tree, oldest);
 }
@@ -185,4 +191,77 @@ void prefix_tree_clear(PrefixTree *tree)
     const KvCache *cache = tree->cache;
     while (cache->free_count + cache->used_count < cache->shape.pages)
         drop_oldest(tree);
+}
+
+/* ---- For saved sessions ---- */
+
+size_t prefix_tree_usable(PrefixTree *tree, const int32_t *tokens, size_t most)
+{
+    return walk(tree, tokens, most, NULL).usable;
+}
+
+static PrefixNode *node_of(const PrefixTree *tree, uint32_t page)
+{
+    return page == PREFIX_ROOT ? root_of(tree) : &tree->nodes[page];
+}
+
+bool prefix_tree_find(const PrefixTree *tree, uint32_t parent, const int32_t *tokens, size_t count,
+                      uint32_t *page)
+{
+    Match match = best_child(tree, node_of(tree, parent), tokens, count);
+    if (!match.node || match.shared < count)
+        return false;
+    *page = page_of(tree, match.node);
+    return true;
+}
+
+KeptPage prefix_tree_page(const PrefixTree *tree, uint32_t page)
+{
+    const PrefixNode *node = &tree->nodes[page];
+    uint32_t parent = node->parent == root_of(tree) ? PREFIX_ROOT : page_of(tree, node->parent);
+    return (KeptPage){ node->tokens, parent, node->last_used };
+}
+
+Grafting prefix_tree_begin_grafts(PrefixTree *tree)
+{
+    uint64_t before = tree->clock;
+    tree->clock += tree->cache->shape.pages + 1;
+    return (Grafting){ before, tree->clock, PREFIX_ROOT };
+}
+
+/* A sequence of one page takes it, and leaves it to the tree. */
+static PrefixNode *keep_free_page(PrefixTree *tree, PrefixNode *parent, const int32_t *tokens,
+                                  size_t count)
+{
+    KvCache *cache = tree->cache;
+    uint8_t *bytes = NULL, *window = NULL;
+    KvSequence holder = { .cache = cache, .pages = &bytes, .window_pages = &window };
+    kv_reserve(cache, &holder, 1);
+    PrefixNode *node = keep_page(tree, parent, kv_page_at(cache, &holder, 0), tokens, count,
+                                 best_child(tree, parent, tokens, count));
+    kv_truncate(cache, &holder, 0);
+    return node;
+}
+
+GraftResult prefix_tree_graft(PrefixTree *tree, Grafting *grafting, uint32_t parent,
+                              const int32_t *tokens, size_t count, uint32_t *page)
+{
+    bool found = prefix_tree_find(tree, parent, tokens, count, page);
+    if (!found && !tree->cache->free_count) {
+        PrefixNode *oldest = oldest_leaf(tree);
+        if (!oldest || oldest->last_used > grafting->before)
+            return GRAFT_NO_ROOM;
+        drop_leaf(tree, oldest);
+    }
+    if (!found)
+        *page = page_of(tree, keep_free_page(tree, node_of(tree, parent), tokens, count));
+    grafting->now -= parent != grafting->last && grafting->now > grafting->before + 1;
+    grafting->last = *page;
+    tree->nodes[*page].last_used = grafting->now;
+    return found ? GRAFT_FOUND : GRAFT_NEW;
+}
+
+void prefix_tree_prune(PrefixTree *tree, uint32_t page)
+{
+    drop_leaf(tree, &tree->nodes[page]);
 }

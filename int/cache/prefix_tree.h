@@ -7,7 +7,7 @@
 
 typedef struct PrefixNode PrefixNode;
 
-typedef struct {
+typedef struct PrefixTree {
     KvCache *cache;
     PrefixNode *nodes; /* one for each page, then the root */
     uint64_t clock;
@@ -31,5 +31,38 @@ MUST_USE bool prefix_tree_reserve(PrefixTree *tree, KvSequence *sequence, size_t
 
 /* Drops every page that no sequence holds. */
 void prefix_tree_clear(PrefixTree *tree);
+
+/* For saved sessions, which go page by page. */
+
+#define PREFIX_ROOT UINT32_MAX /* in place of a page: what comes before the first */
+
+/* What prefix_tree_extend would give an empty sequence. */
+size_t prefix_tree_usable(PrefixTree *tree, const int32_t *tokens, size_t most);
+/* A kept page after `parent` that begins with all of these tokens. */
+MUST_USE bool prefix_tree_find(const PrefixTree *tree, uint32_t parent, const int32_t *tokens,
+                               size_t count, uint32_t *page);
+
+typedef struct {
+    const int32_t *tokens;
+    uint32_t parent;
+    uint64_t last_used; /* pages with the same time are of one prompt */
+} KeptPage;
+
+KeptPage prefix_tree_page(const PrefixTree *tree, uint32_t page);
+
+/* Pages that come in together, the most valued first. They displace none of each other. */
+typedef struct {
+    uint64_t before, now; /* times of use */
+    uint32_t last;        /* a page after any other begins another prompt */
+} Grafting;
+
+typedef enum { GRAFT_FOUND, GRAFT_NEW, GRAFT_NO_ROOM } GraftResult;
+
+Grafting prefix_tree_begin_grafts(PrefixTree *tree);
+/* Keeps a page with these tokens after `parent`, a whole page of the same grafting. The caller must
+ * fill a new one, or prune it, before the tree is used again. */
+GraftResult prefix_tree_graft(PrefixTree *tree, Grafting *grafting, uint32_t parent,
+                              const int32_t *tokens, size_t count, uint32_t *page);
+void prefix_tree_prune(PrefixTree *tree, uint32_t page);
 
 #endif

@@ -21,6 +21,9 @@ struct Service {
     size_t queued;
     ServiceLoad seated; /* the scheduler's, as of the start of its step */
     bool held, stopping;
+    /* Of the cache. Borrowers go before the generation thread's next step. */
+    size_t borrowers;
+    bool stepping, lent;
 };
 
 static const Error stopping_error = { "the engine is shutting down" };
@@ -91,12 +94,26 @@ static void seat_jobs(Service *service)
     }
 }
 
+/* Under the lock. */
+static void wait_for_borrowers(Service *service)
+{
+    service->stepping = false;
+    if (!service->borrowers)
+        return;
+    wake(service);
+    condition_broadcast(&service->changed);
+    while (service->borrowers)
+        condition_wait(&service->changed, &service->lock, OS_FOREVER);
+}
+
 /* Lets jobs leave and join. Returns whether any is seated. */
 static bool change_seats(Service *service)
 {
     mutex_lock(&service->lock);
-    Job *abandoned = retire_jobs(service);
+    Job *abandoned = service->stepping ? retire_jobs(service) : NULL;
+    wait_for_borrowers(service);
     seat_jobs(service);
+    service->stepping = seats_count(&service->seats) > 0;
     service->seated = seats_load(&service->seats);
     mutex_unlock(&service->lock);
     while (abandoned) {
@@ -218,6 +235,28 @@ ServiceLoad service_load(Service *service)
     return load;
 }
 
+PrefixTree *service_borrow_cache(Service *service)
+{
+    mutex_lock(&service->lock);
+    service->borrowers++;
+    while (service->stepping || service->lent)
+        condition_wait(&service->changed, &service->lock, OS_FOREVER);
+    service->lent = true;
+    service->seated = seats_load(&service->seats);
+    mutex_unlock(&service->lock);
+    return scheduler_tree(service->seats.scheduler);
+}
+
+void service_return_cache(Service *service)
+{
+    mutex_lock(&service->lock);
+    service->borrowers--;
+    service->lent = false;
+    service->seated = seats_load(&service->seats);
+    mutex_unlock(&service->lock);
+    condition_broadcast(&service->changed);
+}
+
 /* Under the lock. */
 static bool enqueue(Service *service, Job **jobs, size_t count, Refusal *refusal)
 {
@@ -267,6 +306,19 @@ Job *service_submit(Service *service, const Request *request, Refusal *refusal)
 {
     Job *job;
     return service_submit_choices(service, request, 1, &job, refusal) ? job : NULL;
+}
+
+Tokens job_tokens(const Job *job)
+{
+    return (Tokens){ job->sequence, job_length(job) };
+}
+
+bool job_progress(const Job *job, size_t *done)
+{
+    size_t reached = atomic_load(&job->ticket.reached);
+    if (reached)
+        *done = MIN(reached - 1, job->summary.prompt_tokens);
+    return reached;
 }
 
 /* Returns whether the job has ended. If it has not and was released, it is no longer ours. */

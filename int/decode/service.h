@@ -10,6 +10,7 @@
 typedef struct Service Service;
 typedef struct Job Job;
 typedef struct Recorder Recorder;
+typedef struct PrefixTree PrefixTree;
 
 typedef struct {
     const TextModel *model; /* outlives the service, which alone may run its instance */
@@ -25,6 +26,10 @@ typedef struct {
 
 /* For InstanceOptions.own_bytes: what the tokenizer, the template and a service take. */
 uint64_t service_bytes(const Gguf *file, size_t sequences, size_t threads);
+
+/* For own_bytes_per_token: the tree of kept prompts, and one request that fills the context, with
+ * its text, its ids, its output and its receipt. */
+enum { SERVICE_BYTES_PER_TOKEN = 256 };
 
 MUST_USE bool service_start(const ServiceOptions *options, Service **out, Error *err);
 
@@ -49,6 +54,11 @@ typedef struct {
 /* Never waits for the model. */
 ServiceLoad service_load(Service *service);
 
+/* Waits for the forward pass in progress, and lends out the prompts that a generating model keeps.
+ * No job advances until they are returned. It works after service_shutdown too. */
+PrefixTree *service_borrow_cache(Service *service);
+void service_return_cache(Service *service);
+
 /* Renders, tokenizes and checks the request on the caller's thread, then queues it. A chat that
  * ends with an assistant message continues that message. Returns NULL and fills *refusal, or a
  * job with room for all of its output, so that a reader who stalls holds up nobody. */
@@ -66,6 +76,10 @@ MUST_USE bool service_check(const Service *service, const Request *request, size
 
 /* The prompt's ids. */
 Tokens job_prompt(const Job *job);
+/* The prompt, and then the tokens that were generated. Only after the last event. */
+Tokens job_tokens(const Job *job);
+/* How many of the prompt's tokens are computed or cached. False until the job has begun. */
+MUST_USE bool job_progress(const Job *job, size_t *done);
 /* With Request.score_prompt, one for each of them, or else NULL. The first has only its id. They
  * are filled in by the time of the first event, unless that ends a cancelled or failed job. */
 const OutputToken *job_prompt_scores(const Job *job);

@@ -10,6 +10,8 @@ typedef struct {
     Job *next;
     uint64_t queued_ns;
     bool seated, cancelled, released;
+    /* For any thread: the positions that it had as its latest step began, plus 1; or 0. */
+    _Atomic size_t reached;
 } Ticket;
 
 #endif

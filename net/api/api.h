@@ -35,6 +35,7 @@ typedef struct {
     Arena *scratch; /* like the body, gone once the call is queued; call_bound() gives its room */
     Arena *keep;    /* lasts until the reply ends */
     Str body_text;
+    Str tail, query; /* of the URL: what the route's '*' matched, and what follows the '?' */
 } Incoming;
 
 /* One HTTP request's worth of generation; or, with no prompts, its whole reply. */
@@ -149,6 +150,7 @@ typedef struct {
 
     /* PROMPT_EMBEDDING or PROMPT_RERANK, if it asks an encoder. Then it never streams. */
     PromptKind encoder_kind;
+    bool body_is_optional; /* an empty one stands for {} */
 } Dialect;
 
 /* A choose_model for a route that needs none. */

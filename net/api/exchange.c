@@ -16,11 +16,16 @@
  * the dialect's copy. */
 #define MAX_PARSED_BYTES (64 * MIB)
 
+/* A long prompt gets a line in the log whenever either has passed. */
+#define PROGRESS_NS (10 * NS_PER_SECOND)
+enum { PROGRESS_TOKENS = 8192 };
+
 enum { MAX_LOOKUPS = 4 }; /* of a model whose file keeps being replaced */
 
 struct Exchange {
     Arena mem; /* holds this struct too */
     const char *path;
+    Str tail, query;
     const Dialect *dialect;
     ModelStore *store;
     const Catalog *catalog;
@@ -28,6 +33,10 @@ struct Exchange {
     size_t lookups;
     uint64_t parked_at; /* 0 unless it waits for its model */
     uint64_t first_token_ns;
+    struct {
+        uint64_t ns; /* 0 until a job has begun */
+        size_t done;
+    } progress; /* at the last line of it */
     Reply reply;
     Buffer piece;
     Call call; /* its direct reply, if there are no choices */
@@ -145,7 +154,9 @@ static bool read_and_submit(Exchange *exchange, Str body, const Json *json, Aren
                     .body = json,
                     .scratch = scratch,
                     .keep = &exchange->mem,
-                    .body_text = body };
+                    .body_text = body,
+                    .tail = exchange->tail,
+                    .query = exchange->query };
     Call *call = &exchange->call;
     *call = call_start(in.keep);
     if (!exchange->dialect->read(&in, call, error))
@@ -158,7 +169,8 @@ static bool read_and_submit(Exchange *exchange, Str body, const Json *json, Aren
                                    submit(exchange, call, error));
 }
 
-Exchange *exchange_create(ModelStore *store, const Route *route, uint64_t arrived_ns)
+Exchange *exchange_create(ModelStore *store, const Route *route, Str tail, Str query,
+                          uint64_t arrived_ns)
 {
     Arena mem;
     if (!arena_create(&mem, EXCHANGE_ARENA, &(Error){ 0 }))
@@ -167,6 +179,8 @@ Exchange *exchange_create(ModelStore *store, const Route *route, uint64_t arrive
     ASSERT(exchange);
     exchange->mem = mem;
     exchange->path = route->path;
+    ASSERT(str_copy(&exchange->mem, tail, &exchange->tail) &&
+           str_copy(&exchange->mem, query, &exchange->query));
     exchange->dialect = route->dialect;
     exchange->store = store;
     exchange->piece = buffer_make(&exchange->mem, SIZE_MAX);
@@ -208,6 +222,8 @@ static bool take_catalog(Exchange *exchange, ApiError *error)
 void exchange_start(Exchange *exchange, Str body)
 {
     ApiError *error = &exchange->error;
+    if (!body.len && exchange->dialect->body_is_optional)
+        body = STR("{}");
     Arena tree = { 0 }, scratch = { 0 };
     bool has_room =
         arena_create(&tree, MIN(json_parse_bound(body.len), MAX_PARSED_BYTES), &error->message) &&
@@ -378,6 +394,34 @@ static void stop_if_unrecorded(Exchange *exchange)
                 .message = { "the answer was stopped, because the audit log cannot be written" } });
 }
 
+/* The choices of one prompt share its work. */
+static void log_progress(Exchange *exchange)
+{
+    const Reply *reply = &exchange->reply;
+    size_t done = 0, total = 0;
+    bool begun = false;
+    for (size_t i = 0; i < reply->choice_count; i += reply->options.n) {
+        size_t own = 0;
+        begun |= job_progress(exchange->jobs[i], &own);
+        total += job_prompt(exchange->jobs[i]).count;
+        done += reply->choices[i].summary ? job_prompt(exchange->jobs[i]).count : own;
+    }
+    if (!begun || done + reply->choice_count >= total)
+        return;
+    uint64_t now = os_monotonic_ns();
+    bool is_due = exchange->progress.ns ? done >= exchange->progress.done + PROGRESS_TOKENS ||
+                                              (done > exchange->progress.done &&
+                                               now - exchange->progress.ns >= PROGRESS_NS)
+                                        : total - done >= PROGRESS_TOKENS;
+    if (is_due)
+        print_err("prefill id=%s done=%zu prompt=%zu percent=%zu\n", reply->id, done, total,
+                  done * 100 / total);
+    if (is_due || !exchange->progress.ns) {
+        exchange->progress.ns = now;
+        exchange->progress.done = done;
+    }
+}
+
 PieceKind exchange_next(Exchange *exchange, bool keep_alive, Str *piece)
 {
     if (!exchange->reply.choice_count) {
@@ -386,6 +430,7 @@ PieceKind exchange_next(Exchange *exchange, bool keep_alive, Str *piece)
     }
     buffer_clear(&exchange->piece);
     stop_if_unrecorded(exchange);
+    log_progress(exchange);
     PieceKind kind = exchange_is_stream(exchange) ? next_of_stream(exchange, keep_alive)
                                                   : next_of_whole(exchange);
     *piece = buffer_str(&exchange->piece);

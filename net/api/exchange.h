@@ -7,8 +7,9 @@
 
 typedef struct Exchange Exchange;
 
-/* NULL if there is no memory. */
-MUST_USE Exchange *exchange_create(ModelStore *store, const Route *route, uint64_t arrived_ns);
+/* tail and query are copied, for Incoming. NULL if there is no memory. */
+MUST_USE Exchange *exchange_create(ModelStore *store, const Route *route, Str tail, Str query,
+                                   uint64_t arrived_ns);
 /* Parses the body, renders, tokenizes and queues it: slow for a large body, so keep it off the
  * event loop. Nothing points into the body afterwards. A refusal queues nothing, and comes as
  * PIECE_ERROR. */

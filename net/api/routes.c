@@ -32,7 +32,7 @@ static const Route operator_routes[] = {
 
 static const Route *const tables[] = { operator_routes,  openai_routes, ollama_routes,
                                        anthropic_routes, mcp_routes,    tokenizer_routes,
-                                       page_routes };
+                                       slot_routes,      page_routes };
 
 const Route *route_find(Str path, Str *tail)
 {

@@ -7,7 +7,7 @@
 enum { MAX_LOOKUP_REPLY = 4 << 20 };
 
 extern const Route openai_routes[], ollama_routes[], anthropic_routes[], mcp_routes[],
-    tokenizer_routes[], page_routes[];
+    tokenizer_routes[], slot_routes[], page_routes[];
 
 /* NULL if there is none. A slash at the end, or a doubled one at the start, makes no difference. */
 const Route *route_find(Str path, Str *tail);

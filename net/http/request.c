@@ -79,7 +79,8 @@ static bool list_has(Str list, Str item)
 /* A proxy may send "http://host/path", and that host then overrides the Host field. */
 static bool parse_target(Str target, HttpRequest *out, Error *err)
 {
-    target = str_take_until(&target, '?');
+    out->query = target;
+    target = str_take_until(&out->query, '?');
     if (str_take_prefix(&target, STR("http://")) || str_take_prefix(&target, STR("https://"))) {
         size_t slash = MIN(str_find_byte(target, '/'), target.len);
         out->host = str_slice(target, 0, slash);

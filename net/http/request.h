@@ -27,8 +27,9 @@ const char *http_status_text(HttpStatus status);
 /* Every Str points into the parsed head. None holds a line break or a zero byte. */
 typedef struct {
     Str method;
-    Str path; /* without the query; still percent-encoded */
-    Str host; /* with its port, if any; may be empty in HTTP/1.0 */
+    Str path;  /* without the query; still percent-encoded */
+    Str query; /* after the '?', likewise */
+    Str host;  /* with its port, if any; may be empty in HTTP/1.0 */
     Str fields;
     uint64_t content_length;
     bool chunked;

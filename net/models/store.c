@@ -44,6 +44,19 @@ StoreTotals store_totals(const Catalog *catalog)
     return totals;
 }
 
+const char *store_slot_folder(const Catalog *catalog)
+{
+    return catalog->store ? catalog->store->options.slot_folder : NULL;
+}
+
+void store_save_prompts(ModelStore *store)
+{
+    const Catalog *catalog = store_borrow_catalog(store);
+    for (size_t i = 0; i < catalog->count; i++)
+        keeper_stop(&stored_of(catalog->models[i])->keeper);
+    store_return_catalog(catalog);
+}
+
 /* ---- Catalogs ---- */
 
 const Catalog *store_borrow_catalog(ModelStore *store)

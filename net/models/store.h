@@ -4,7 +4,7 @@
 #ifndef NET_MODELS_STORE_H
 #define NET_MODELS_STORE_H
 
-#include "net/api/catalog.h"
+#include "net/models/keeper.h"
 
 enum { MAX_MODELS = 256 };
 
@@ -27,16 +27,20 @@ typedef struct {
     uint64_t memory;           /* for all loaded models together; 0 for the machine's limit */
     uint64_t video_memory;     /* the same on the GPU; 0 without one */
     size_t max_queue;          /* for each model */
+    KeeperOptions keeping;
+    const char *slot_folder; /* for the files that clients name; may be NULL */
     Request defaults;
     ModelOpener opener;
     /* Called on any thread when the status, a claim or a job may have changed. Must not block. */
     void (*wake)(void *context);
-    Recorder *recorder;
+    Recorder *recorder; /* set by store_start */
 } StoreOptions;
 
 /* Makes only the quick checks, so that a wrong path is refused before anything listens. */
 MUST_USE bool store_open(const StoreOptions *options, Arena *mem, ModelStore **out, Error *err);
-MUST_USE bool store_start(ModelStore *store, Error *err);
+MUST_USE bool store_start(ModelStore *store, Recorder *recorder, Error *err);
+/* Before the process ends: saves the prompts of the loaded models, if they are kept. This waits. */
+void store_save_prompts(ModelStore *store);
 
 typedef struct {
     enum { STORE_STARTING, STORE_READY, STORE_FAILED } stage;
@@ -84,5 +88,6 @@ typedef struct {
 } StoreTotals;
 
 StoreTotals store_totals(const Catalog *catalog);
+const char *store_slot_folder(const Catalog *catalog);
 
 #endif

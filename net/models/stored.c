@@ -259,12 +259,16 @@ bool stored_load(Stored *model, const StoreOptions *options, Footprint *out, Err
     if (str_starts_with(served->other_name, STR("sha256-")))
         print_err("note: Ollama keeps a blob's name, parameters and template in other layers, "
                   "which are not used\n");
-    return true;
+    if (keeper_start(&model->keeper, options->keeping, served, &model->loaded_mem, err))
+        return true;
+    stored_unload(model, options);
+    return false;
 }
 
 void stored_unload(Stored *model, const StoreOptions *options)
 {
     Served *served = &model->served;
+    keeper_stop(&model->keeper);
     service_destroy(served->service);
     options->opener.close(&model->text);
     arena_destroy(&model->loaded_mem);

@@ -16,6 +16,7 @@ typedef struct {
     Gguf *file;
     uint8_t stamp[SHA256_BYTES]; /* of its parts, when they were opened */
     Mutex hashing;               /* so that two threads never do that work twice */
+    Keeper keeper;
 
     /* Under the store's lock. */
     size_t holders; /* catalogs that list it, and the hasher */

@@ -260,8 +260,9 @@ static void serve_folder(void *context)
     }
 }
 
-bool store_start(ModelStore *store, Error *err)
+bool store_start(ModelStore *store, Recorder *recorder, Error *err)
 {
+    store->options.recorder = recorder;
     bool started = store->options.folder
                        ? os_thread_start(hash_models, store) && os_thread_start(serve_folder, store)
                        : os_thread_start(serve_file, store) != NULL;

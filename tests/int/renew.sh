@@ -2,6 +2,7 @@
 # sh tests/int/renew.sh [NAME...], after a model joins the latest suite in int/audit/suite.c.
 # Adds the golden digests that are missing, replaces those of the named models, and writes the
 # suite's fingerprint. Only for a suite that is not released. Any other changed digest stops it.
+# It also writes the kept session files again.
 set -eu
 ENGINE=./engine TOOLS=build/tools TEMP=$(mktemp -d)
 trap 'rm -rf "$TEMP"' EXIT
@@ -20,6 +21,11 @@ for name in $($TOOLS/make_model --list); do
     echo "$name $new"
 done > "$TEMP/digests"
 cp "$TEMP/digests" tests/int/digests.txt
+
+. tests/int/session/kept.sh
+for name in $kept_names; do
+    kept_write "$name" "$kept/$name.session" $ENGINE run
+done
 
 $ENGINE audit -t 1 > "$TEMP/report" || true
 if grep -E ' (different|failed)' "$TEMP/report" >&2; then

@@ -85,6 +85,11 @@ void scheduler_remove(Scheduler *scheduler, size_t index)
     seating_remove(&scheduler->seating, index);
 }
 
+PrefixTree *scheduler_tree(Scheduler *scheduler)
+{
+    return &scheduler->seating.tree;
+}
+
 ServiceLoad scheduler_load(const Scheduler *scheduler)
 {
     const Seating *seating = &scheduler->seating;
@@ -183,6 +188,7 @@ static void reserve_known(Scheduler *scheduler)
         Seat *seat = seating->seats[i];
         if (!seat->known || !seating_reserve(seating, seat))
             continue;
+        atomic_store(&seat->job->ticket.reached, seat->sequence->length + 1);
         scheduler->batch[scheduler->batch_count++] = seat;
         scheduler->rows += seat->known;
         scheduler->logit_rows += seat_logit_rows(seat);

@@ -3,6 +3,7 @@
 #ifndef INT_DECODE_SCHEDULE_SCHEDULER_H
 #define INT_DECODE_SCHEDULE_SCHEDULER_H
 
+#include "int/cache/prefix_tree.h"
 #include "int/decode/job.h"
 
 typedef struct Scheduler Scheduler;
@@ -28,6 +29,8 @@ void scheduler_step(Scheduler *scheduler);
 /* After a step in which the instance failed, and once every job has been removed: forgets all that
  * was computed. */
 void scheduler_recover(Scheduler *scheduler);
+
+PrefixTree *scheduler_tree(Scheduler *scheduler);
 
 /* Preempted jobs count as waiting. */
 ServiceLoad scheduler_load(const Scheduler *scheduler);
