@@ -34,6 +34,7 @@ static InstanceOptions draft_options(const Gguf *file, InstanceOptions options,
     options.cache_tokens = main_info->cache_tokens;
     options.never_stream = true; /* it is of use only if it is quick */
     options.expert_cache = 0;
+    options.own_bytes_per_token = 0;
     options.adapters = NULL;
     options.modes = (ModelModes){ .kv_type = modes.kv_type,
                                   .rolling_window = modes.rolling_window,

@@ -53,6 +53,7 @@ static InstanceOptions instance_options(const Args *args, const ModelFlags *flag
                               .poison = args_given(args, &flag_poison),
                               .own_bytes = service_bytes(gguf, flags->sequences, flags->threads) +
                                            logit_bytes,
+                              .own_bytes_per_token = SERVICE_BYTES_PER_TOKEN,
                               .expert_cache = flags->expert_cache,
                               .adapters = &flags->adapters,
                               .modes = flags->modes,

@@ -142,7 +142,8 @@ static bool replay_traced(Tracing *t, Gguf *file, const Receipt *claimed, Error 
                                 .kernels = t->model_flags.kernels,
                                 .memory = t->model_flags.memory,
                                 .expert_cache = t->model_flags.expert_cache,
-                                .own_bytes = service_bytes(file, 1, t->model_flags.threads) };
+                                .own_bytes = service_bytes(file, 1, t->model_flags.threads),
+                                .own_bytes_per_token = SERVICE_BYTES_PER_TOKEN };
     Replayer replayer;
     Tracer *tracer;
     Verdict verdict = VERDICT_UNCHECKED;

@@ -76,6 +76,7 @@ static void replay_setup(Evidence *evidence, Gguf *file, Setup setup, InstanceOp
     options.modes = setup.modes;
     options.context = 0;
     options.own_bytes = service_bytes(file, 1, options.threads);
+    options.own_bytes_per_token = SERVICE_BYTES_PER_TOKEN;
     for (size_t i = 0; i < evidence->pending_count; i++)
         if (waits_for(&evidence->pending[i], setup))
             options.context = MAX(options.context, evidence->pending[i].positions);

@@ -77,7 +77,8 @@ static void size_context(const Model *model, const InstanceOptions *options, Ins
     info->cache_bytes = kv_cache_bytes(budget_cache_shape(model, info));
     info->scratch_bytes = pass_bytes(model, budget_pass_limits(info)) +
                           encoder_bytes(model, budget_pass_limits(info)) +
-                          offload_host_bytes(model, info) + options->own_bytes;
+                          offload_host_bytes(model, info) + options->own_bytes +
+                          options->own_bytes_per_token * info->context;
 }
 
 static void grow_cache(const Model *model, InstanceInfo *info, uint64_t allowed)

@@ -23,19 +23,20 @@ typedef struct Observer Observer;
 #define CACHE_BY_MEMORY SIZE_MAX    /* one context, and a few more if memory is ample */
 
 typedef struct {
-    size_t threads;        /* at least 1 */
-    size_t context;        /* positions per sequence; 0 picks the trained length, within bounds */
-    size_t batch;          /* rows per pass; 0 picks a default */
-    size_t sequences;      /* 0 means 1 */
-    const char *kernels;   /* NULL for the best that the CPU has */
-    size_t cache_tokens;   /* for all sequences: CACHE_FOR_ALL, CACHE_BY_MEMORY or a count */
-    bool poison;           /* as in KvShape */
-    Pool *pool;            /* to borrow in place of starting threads; may be NULL */
-    uint64_t memory;       /* bytes allowed; 0 for the machine's limit */
-    uint64_t own_bytes;    /* that the caller needs beside it, which count as scratch */
-    uint64_t expert_cache; /* the most bytes for routed experts; 0 for all that memory allows */
-    bool never_stream;     /* refuse the model unless all of its experts fit */
-    bool context_is_cap;   /* an encoder gets no more than its trained length */
+    size_t threads;      /* at least 1 */
+    size_t context;      /* positions per sequence; 0 picks the trained length, within bounds */
+    size_t batch;        /* rows per pass; 0 picks a default */
+    size_t sequences;    /* 0 means 1 */
+    const char *kernels; /* NULL for the best that the CPU has */
+    size_t cache_tokens; /* for all sequences: CACHE_FOR_ALL, CACHE_BY_MEMORY or a count */
+    bool poison;         /* as in KvShape */
+    Pool *pool;          /* to borrow in place of starting threads; may be NULL */
+    uint64_t memory;     /* bytes allowed; 0 for the machine's limit */
+    uint64_t own_bytes;  /* that the caller needs beside it, which count as scratch */
+    uint64_t own_bytes_per_token; /* the same, for each token of the context */
+    uint64_t expert_cache;    /* the most bytes for routed experts; 0 for all that memory allows */
+    bool never_stream;        /* refuse the model unless all of its experts fit */
+    bool context_is_cap;      /* an encoder gets no more than its trained length */
     const Adapters *adapters; /* with their files, which only loading reads; may be NULL */
     ModelModes modes;
     GpuRequest gpu;

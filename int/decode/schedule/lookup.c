@@ -3,6 +3,9 @@
 enum {
     LONGEST_MATCH = 32,
     LONG_COPY = 8,
+    /* Every step searches, so without a bound an endless chat would take the square of its length.
+     */
+    SEARCH_REACH = 1 << 17,
     /* An edit replaces a few tokens, and then the copy goes on. */
     RESUME_REACH = 8,
     RESUME_BONUS = 6,
@@ -24,7 +27,12 @@ static size_t grade_of(size_t strength)
 void lookup_search(Lookup *lookup, const int32_t *tokens, size_t length)
 {
     lookup->source = lookup->strength = 0;
-    for (size_t source = length - 1; source > 0 && lookup->strength < LONGEST_MATCH; source--) {
+    size_t floor = length - MIN(length, (size_t)SEARCH_REACH);
+    for (size_t source = length - 1; lookup->strength < LONGEST_MATCH; source--) {
+        while (source > floor && tokens[source - 1] != tokens[length - 1])
+            source--;
+        if (source == floor)
+            break;
         size_t matched = 0, most = MIN(source, (size_t)LONGEST_MATCH);
         while (matched < most && tokens[source - 1 - matched] == tokens[length - 1 - matched])
             matched++;
