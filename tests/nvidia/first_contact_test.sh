@@ -3,11 +3,10 @@
 . tests/lib.sh
 
 root=$PWD
-engine=$BUILD/simulated/engine
 
 need_kit() {
     need_tool "$PYTHON"
-    [ -e "$BUILD/gpu-kit/probes.cubin" ] || skip "the build has no GPU kernels"
+    need_simulator
 }
 
 # contact SETTINGS: leaves the exit status in $status, and the summary in $summary.
@@ -15,7 +14,7 @@ contact() {
     need_kit
     cd "$TEMP" # the stand-in makes its files here
     status=0
-    ENGINE_SIMULATOR=$1 ENGINE=$engine KIT=$BUILD/gpu-kit LD_LIBRARY_PATH=$TOOLS/fake_cuda \
+    ENGINE_SIMULATOR=$1 ENGINE=$SIMULATED_ENGINE KIT=$BUILD/gpu-kit LD_LIBRARY_PATH=$TOOLS/fake_cuda \
         sh "$root/tests/nvidia/first_contact.sh" results --small || status=$?
     summary=$(cat results/summary.txt)
     expect_equal "$(cd results && echo *)" "comparison.txt logs.tar.gz summary.txt"
@@ -43,7 +42,7 @@ every_step_is_tried_on_a_broken_machine() {
 }
 
 digests() {
-    ENGINE_SIMULATOR=$1 "$PYTHON" tests/nvidia/same_digest.py "$engine" "$TEMP/model" 2 2 --gpu-layers all
+    ENGINE_SIMULATOR=$1 "$PYTHON" tests/nvidia/same_digest.py "$SIMULATED_ENGINE" "$TEMP/model" 2 2 --gpu-layers all
 }
 
 right_digests_from_the_cpu_do_not_count() {

@@ -2,17 +2,13 @@
 # engine gpu-check, on the simulator.
 . tests/lib.sh
 
-need_kernels() {
-    [ -e "$BUILD/gpu-kit/probes.cubin" ] || skip "the build has no GPU kernels"
-}
-
 # check SETTINGS FLAG...: leaves the lines in $lines, and the exit status in $status.
 check() {
-    need_kernels
+    need_simulator
     settings=$1
     shift
     status=0
-    lines=$(ENGINE_SIMULATOR=$settings "$BUILD/simulated/engine" gpu-check --small \
+    lines=$(ENGINE_SIMULATOR=$settings "$SIMULATED_ENGINE" gpu-check --small \
         --stage-limit 1000 "$@" 2> "$TEMP/errors") || status=$?
 }
 
