@@ -36,7 +36,7 @@ with serve(lib.ENGINE) as linux:
 assert len({str(solo) for solo in SOLO}) == 8
 
 dump = ["-object", f"filter-dump,id=dump,netdev=net,file={CAPTURE}"]
-with serve_on_metal(f"{LOOPBACK} hostname=vault", cpus=2, extra=dump) as guest:
+with serve_on_metal(f"{LOOPBACK} hostname=vault --timeout 3600", cpus=2, extra=dump) as guest:
 
     @lib.test
     def metal_takes_a_lease_from_qemu():
@@ -53,7 +53,8 @@ with serve_on_metal(f"{LOOPBACK} hostname=vault", cpus=2, extra=dump) as guest:
             http_client=openai.DefaultHttpxClient(trust_env=False),
             _strict_response_validation=True,
         )
-        chunks = list(client.chat.completions.create(**chat(0), stream=True))
+        with client:
+            chunks = list(client.chat.completions.create(**chat(0), stream=True))
         pieces = [chunk.choices[0].delta.content or "" for chunk in chunks]
         assert len(pieces) > 3 and "".join(pieces) == SOLO[0][0][0]["message"]["content"]
 
@@ -64,6 +65,8 @@ with serve_on_metal(f"{LOOPBACK} hostname=vault", cpus=2, extra=dump) as guest:
             peer.sendall(encode("POST", CHAT, chat(number) | {"logprobs": True}))
         with ThreadPoolExecutor(8) as pool:
             replies = [reply.json() for reply in pool.map(Reply.read, peers)]
+        for peer in peers:
+            peer.close()
         assert [(r["choices"], r["usage"]["completion_tokens"]) for r in replies] == SOLO
 
     @lib.test

@@ -185,7 +185,8 @@ static void start_round(void)
     for (int i = 0; i < CLIENTS; i++) {
         SimClient *client = &pairs[i].client;
         pairs[i] = (Pair){ 0 };
-        client->route = (TcpRoute){ i == 1 ? FAR_IP : CLIENT_IP, OUR_IP, (uint16_t)(i + 1), OUR_PORT };
+        client->route =
+            (TcpRoute){ i == 1 ? FAR_IP : CLIENT_IP, OUR_IP, (uint16_t)(i + 1), OUR_PORT };
         client->mss = (uint16_t)test_random_range(300, 1460);
         client->capacity = test_random_range(500, chance(50) ? 5000 : UINT16_MAX);
         client->send_len = random_length();
