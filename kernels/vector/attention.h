@@ -15,40 +15,38 @@ typedef struct {
     _Alignas(CACHE_LINE) int16_t expanded[MAX_HEAD_SIZE * TILE_KEYS]; /* from a small tile */
 } Queries;
 
-static inline const void *stored_codes(const Attention *attention, TilePart part, size_t t)
+/* One pass's way through the tiles. */
+typedef struct {
+    const KvTile *tile, *next;
+    const int16_t *codes; /* the tile's keys, or its values */
+    Ahead ahead;
+} Walk;
+
+static inline size_t codes_at(size_t padded, KvType type, TilePart part)
 {
-    size_t padded = padded_head_size(attention->head_size);
-    const KvTile *tile = attention_tile(attention, t);
-    if (attention->type == KV_I16)
-        return &tile->codes[part == TILE_PART_KEYS ? 0 : value_index(padded, 0, 0)];
-    return (const uint8_t *)tile + small_codes_at(padded, attention->type, part);
+    return type == KV_I16 ? sizeof(KvTile) + part * kv_code_bytes(padded, KV_I16)
+                          : small_codes_at(padded, type, part);
 }
 
-static inline const int16_t *tile_codes(const Attention *attention, TilePart part, size_t t,
-                                        int16_t *expanded)
+/* Steps to tile t. The next lies in another page, where no hardware prefetcher looks; after the
+ * last come the first tile's values. */
+SPECIALIZED void walk_to(Walk *walk, const Attention *attention, KvType type, TilePart part,
+                         size_t padded, size_t t, size_t tiles, int16_t *expanded)
 {
-    if (attention->type == KV_I16)
-        return stored_codes(attention, part, t);
-    expand_tile(attention_tile(attention, t), padded_head_size(attention->head_size),
-                attention->type, part, expanded);
-    return expanded;
-}
-
-/* A tile's keys or values lie in another page than the last tile's, where no hardware prefetcher
- * looks. Returns the bytes that are read next after tile t's. */
-static inline Ahead bytes_after(const Attention *attention, TilePart part, size_t t, size_t visible)
-{
-    size_t padded = padded_head_size(attention->head_size);
-    size_t size = kv_code_bytes(padded, attention->type);
-    if ((t + 1) * TILE_KEYS >= visible)
-        return ahead_of(stored_codes(attention, TILE_PART_VALUES, part == TILE_PART_KEYS ? 0 : t),
-                        size);
-    const KvTile *next = attention_tile(attention, t + 1);
-    __builtin_prefetch(part == TILE_PART_KEYS ? next->key_steps : next->value_steps);
-    if (attention->type != KV_I16)
-        prefetch_bytes((const uint8_t *)next + small_scale_at(padded, part, 0, 0),
-                       padded / BLOCK_COLUMNS * TILE_KEYS);
-    return ahead_of(stored_codes(attention, part, t + 1), size);
+    bool last = t + 1 == tiles;
+    walk->tile = walk->next;
+    walk->next = attention_tile(attention, !last ? t + 1 : part == TILE_PART_KEYS ? 0 : t);
+    const uint8_t *next = (const uint8_t *)walk->next;
+    __builtin_prefetch(part == TILE_PART_KEYS ? walk->next->key_steps : walk->next->value_steps);
+    walk->ahead = ahead_of(next + codes_at(padded, type, last ? TILE_PART_VALUES : part),
+                           kv_code_bytes(padded, type));
+    if (type == KV_I16) {
+        walk->codes = walk->tile->codes + part * padded * TILE_KEYS;
+        return;
+    }
+    prefetch_bytes(next + small_scale_at(padded, part, 0, 0), padded / BLOCK_COLUMNS * TILE_KEYS);
+    expand_tile(walk->tile, padded, type, part, expanded);
+    walk->codes = expanded;
 }
 
 static inline size_t most_keys(const Query *queries, size_t count, size_t t)
@@ -65,33 +63,28 @@ static inline size_t run_length(size_t queries)
     return queries <= QUERY_RUN ? queries : MIN(queries - 2, (size_t)QUERY_RUN);
 }
 
-static inline void score_tile(const Attention *attention, Queries *all, size_t t, Ahead ahead)
+static inline void score_tile(const Attention *attention, Queries *all, size_t t, size_t pairs,
+                              Walk *walk)
 {
-    const KvTile *tile = attention_tile(attention, t);
-    const int16_t *codes = tile_codes(attention, TILE_PART_KEYS, t, all->expanded);
-    for (size_t q = 0; codes_change_at(attention, t) && q < attention->count; q++)
-        query_codes(attention, &attention->queries[q], t, all->codes[q]);
     for (size_t first = 0, count; first < attention->count; first += count) {
         count = run_length(attention->count - first);
         size_t keys = most_keys(&attention->queries[first], count, t);
         HeadDots dots;
-        head_dots(count, &all->codes[first], codes, TILE_KEYS, scored_channels(attention) / 2, keys,
-                  &ahead, dots);
+        head_dots(count, &all->codes[first], walk->codes, TILE_KEYS, pairs, keys, &walk->ahead,
+                  dots);
         for (size_t q = 0; q < count; q++) {
             QueryState *state = &all->states[first + q];
-            align_scores(state, tile, t, dots[q],
+            align_scores(state, walk->tile, t, dots[q],
                          tile_score(attention, state->query, &state->softmax, t));
         }
     }
 }
 
-static inline void sum_tile(const Attention *attention, Queries *all, size_t t, Ahead ahead)
+static inline void sum_tile(const Attention *attention, Queries *all, size_t t, size_t padded,
+                            Walk *walk)
 {
-    const KvTile *tile = attention_tile(attention, t);
-    const int16_t *codes = tile_codes(attention, TILE_PART_VALUES, t, all->expanded);
-    size_t padded = padded_head_size(attention->head_size);
     for (size_t q = 0; q < attention->count; q++)
-        fold_powers(&all->states[q], tile, t);
+        fold_powers(&all->states[q], walk->tile, t);
     for (size_t q = 0; q < attention->count; q++)
         round_weights(&all->states[q], all->codes[q]);
     for (size_t first = 0, count; first < attention->count; first += count) {
@@ -100,8 +93,8 @@ static inline void sum_tile(const Attention *attention, Queries *all, size_t t, 
         for (size_t channel = 0; keys && channel < padded; channel += DOTS_AT_ONCE) {
             size_t channels = MIN(padded - channel, (size_t)DOTS_AT_ONCE);
             HeadDots dots;
-            head_dots(count, &all->codes[first], codes + 2 * channel, padded, (keys + 1) / 2,
-                      channels, &ahead, dots);
+            head_dots(count, &all->codes[first], walk->codes + 2 * channel, padded, (keys + 1) / 2,
+                      channels, &walk->ahead, dots);
             for (size_t q = 0; q < count; q++)
                 add_channel_dots(&all->sums[first + q][channel], dots[q], channels,
                                  all->states[first + q].weight_unit);
@@ -122,12 +115,21 @@ static inline void vector_attend(const Attention *attention)
         }
         visible = MAX(visible, attention->queries[q].visible);
     }
-    for (size_t t = 0; t * TILE_KEYS < visible; t++)
-        score_tile(attention, &all, t, bytes_after(attention, TILE_PART_KEYS, t, visible));
+    size_t tiles = (visible + TILE_KEYS - 1) / TILE_KEYS, pairs = scored_channels(attention) / 2;
+    KvType type = attention->type;
+    Walk walk = { .next = attention_tile(attention, 0) };
+    for (size_t t = 0; t < tiles; t++) {
+        for (size_t q = 0; codes_change_at(attention, t) && q < attention->count; q++)
+            query_codes(attention, &attention->queries[q], t, all.codes[q]);
+        walk_to(&walk, attention, type, TILE_PART_KEYS, padded, t, tiles, all.expanded);
+        score_tile(attention, &all, t, pairs, &walk);
+    }
     for (size_t q = 0; q < attention->count; q++)
         all.states[q].top = splat((uint32_t)largest_lane(all.states[q].top));
-    for (size_t t = 0; t * TILE_KEYS < visible; t++)
-        sum_tile(attention, &all, t, bytes_after(attention, TILE_PART_VALUES, t, visible));
+    for (size_t t = 0; t < tiles; t++) {
+        walk_to(&walk, attention, type, TILE_PART_VALUES, padded, t, tiles, all.expanded);
+        sum_tile(attention, &all, t, padded, &walk);
+    }
     for (size_t q = 0; q < attention->count; q++) {
         Softmax *softmax = &all.states[q].softmax;
         softmax->denominator = wide_total(all.states[q].denominator);
