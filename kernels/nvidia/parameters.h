@@ -9,7 +9,7 @@
 enum {
     WARP_LANES = 32,
     MOST_WARPS = 32,      /* of a block */
-    FEW_WARPS = 16,       /* the most that share a strip's groups, for one token */
+    FEW_WARPS = 8,        /* the most that share a strip's groups, for one token: see rules.mk */
     MANY_WARPS = 4,       /* and for a run of tokens */
     RUN_TOKENS = 16,      /* two tiles */
     ATTENDING_WARPS = 16, /* the most that share a query's keys */

@@ -19,6 +19,8 @@ gpu_flags = $(GPU_TARGET) -std=c11 -I. -Wall -Wextra -Wconversion -Wshadow -Wvla
             -Xclang -fconvergent-functions
 GPU_BACK_END := $(GPU_TARGET) -O2 -mllvm -inline-threshold=1000000
 PTXAS_FLAGS  := -arch=sm_90 -O3
+# Two blocks of FEW_WARPS on a multiprocessor. Left alone, ptxas saves registers by loading late.
+PTXAS_FLAGS_product_few := --maxntid 256,1,1 --minnctapersm 2
 
 # Each is empty unless the tool is there and knows the target.
 GPU_CC_VERSION := $(shell $(GPU_CC) $(GPU_TARGET) -S -xc /dev/null -o - > /dev/null 2>&1 && \
@@ -42,7 +44,8 @@ ifneq ($(GPU_HEADER),)
 .SECONDARY: $(GPU_STEMS:=.ptx) $(GPU_STEMS:=.cubin)
 
 $(GPU_BUILD)/flags: FORCE
-	$(call record,$(GPU_CC_VERSION) $(PTXAS_VERSION) $(filter-out -W%,$(gpu_flags)) $(GPU_BACK_END) $(PTXAS_FLAGS))
+	$(call record,$(GPU_CC_VERSION) $(PTXAS_VERSION) $(filter-out -W%,$(gpu_flags)) $(GPU_BACK_END) \
+	  $(PTXAS_FLAGS) $(PTXAS_FLAGS_product_few))
 
 $(GPU_BUILD)/sources: FORCE
 	$(call record,$(GPU_SOURCES))
@@ -56,7 +59,7 @@ $(GPU_BUILD)/%.ptx: kernels/nvidia/device/%.c kernels/nvidia/check_ptx.awk $(GPU
 	@awk -v source=$< -f kernels/nvidia/check_ptx.awk $@
 
 $(GPU_BUILD)/%.cubin: $(GPU_BUILD)/%.ptx
-	$(call step,PTXAS) $(PTXAS) $(PTXAS_FLAGS) $< -o $@
+	$(call step,PTXAS) $(PTXAS) $(PTXAS_FLAGS) $(PTXAS_FLAGS_$*) $< -o $@
 
 $(GPU_STEMS:=.h): %.h: %.cubin kernels/nvidia/unpack_cubin.awk
 	$(call step,UNPACK) od -A n -v -t u4 $< | awk -v source=$< -f kernels/nvidia/unpack_cubin.awk > $@

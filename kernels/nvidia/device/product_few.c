@@ -9,7 +9,7 @@ DEVICE void add_few(Layout layout, WeightGroup *g, GLOBAL const GpuGroup *x, uin
     int32_t planes[2][3] = { { 0, 0, 0 }, { 0, 0, 0 } };
     UNROLLED
     for (uint32_t part = 0; part < 4; part++) {
-        FourWords bytes = *(GLOBAL const FourWords *)x->bytes[block][part];
+        FourWords bytes = read_four(x->bytes[block][part]);
         UNROLLED
         for (uint32_t half = 0; half < 2; half++) {
             QuadPlace place = place_of_quad(layout, 4 * half + part);
@@ -34,7 +34,7 @@ DEVICE int64_t group_by_token(Layout layout, const ProductParameters *p, uint32_
 {
     GLOBAL const GpuGroup *x = operand_group(p, block_x(), group);
     uint32_t blocks = group_blocks(layout, p, group);
-    prefetch_group(layout, p, plane, group, blocks);
+    prefetch_group(layout, p, plane, group + warp_count());
     WeightGroup g = open_group(layout, p, lane_index(), plane, group, blocks);
     GroupSum sum = { 0, 0, 0 };
     if (blocks == GROUP_BLOCKS) {
@@ -55,6 +55,7 @@ DEVICE void product_few(Layout layout, const ProductParameters *p)
     int64_t total = 0;
 #pragma nounroll
     for (uint32_t plane = 0; plane < p->planes; plane++) {
+        prefetch_group(layout, p, plane, warp_index());
 #pragma nounroll
         for (uint32_t group = warp_index(); group < column_groups(p->columns);
              group += warp_count())

@@ -115,8 +115,7 @@ DEVICE void add_many(Layout layout, LaneWork *work, uint32_t block)
     }
     UNROLLED
     for (size_t tile = 0; tile < RUN_TILES; tile++) {
-        FourWords bytes =
-            *(GLOBAL const FourWords *)work->columns[tile]->bytes[block][lane_index() % 4];
+        FourWords bytes = read_four(work->columns[tile]->bytes[block][lane_index() % 4]);
         TwoWords half_sums[2] = { half_sums_of(layout, work->tokens[2 * tile], block),
                                   half_sums_of(layout, work->tokens[2 * tile + 1], block) };
         UNROLLED
@@ -135,7 +134,7 @@ DEVICE void add_group(Layout layout, const ProductParameters *p, LaneWork *work,
                       uint32_t group)
 {
     uint32_t blocks = group_blocks(layout, p, group);
-    prefetch_group(layout, p, plane, group, blocks);
+    prefetch_group(layout, p, plane, group + warp_count());
     UNROLLED
     for (uint32_t r = 0; r < LANE_ROWS; r++)
         work->rows[r] = open_group(layout, p, lane_row(r), plane, group, blocks);
@@ -174,6 +173,7 @@ DEVICE void product_many(Layout layout, const ProductParameters *p)
     work.places[1] = lane_place(layout, 1);
 #pragma nounroll
     for (uint32_t plane = 0; plane < p->planes; plane++) {
+        prefetch_group(layout, p, plane, warp_index());
 #pragma nounroll
         for (uint32_t group = warp_index(); group < column_groups(p->columns);
              group += warp_count())

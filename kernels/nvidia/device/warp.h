@@ -137,6 +137,16 @@ DEVICE Tile tile_dot_32(const uint32_t upper[2], const uint32_t lower[2], const 
     return tile;
 }
 
+/* Of memory that the kernel never writes. The compiler would split a plain load into four. */
+DEVICE FourWords read_four(GLOBAL const uint32_t *words)
+{
+    uint32_t a, b, c, d;
+    __asm__("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+            : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+            : "l"((uintptr_t)words));
+    return (FourWords){ a, b, c, d };
+}
+
 DEVICE void prefetch(GLOBAL const void *address)
 {
     __asm__ volatile("prefetch.global.L2 [%0];" : : "l"((uintptr_t)address));

@@ -38,16 +38,18 @@ DEVICE GLOBAL const uint8_t *group_start(Layout layout, const ProductParameters 
            row / PANEL_ROWS * p->panel_distance + group * group_bytes(layout, GROUP_BLOCKS);
 }
 
-/* Asks for all of the strip's group at once, where its loads would wait for memory in turn. */
+/* Asks for all of a group at once, where its loads would wait for memory in turn. */
 DEVICE void prefetch_group(Layout layout, const ProductParameters *p, uint32_t plane,
-                           uint32_t group, uint32_t blocks)
+                           uint32_t group)
 {
+    if (group >= column_groups(p->columns))
+        return;
     GLOBAL const uint8_t *bytes = group_start(layout, p, lane_index(), plane, group);
     UNROLLED
     for (uint32_t first = 0; first < group_bytes(layout, GROUP_BLOCKS);
          first += PANEL_ROWS * LINE_BYTES) {
         uint32_t at = first + lane_index() % PANEL_ROWS * LINE_BYTES;
-        if (at < group_bytes(layout, blocks))
+        if (at < group_bytes(layout, group_blocks(layout, p, group)))
             prefetch(bytes + at);
     }
 }
