@@ -1,5 +1,5 @@
 /* Every number that the simulator takes from NVIDIA's headers, as of branch 580, under our name and
- * theirs. layout.py reads this list, and abi_test.c holds it to what that found.
+ * theirs. abi_test.c holds it to layout.txt, which has what the headers say.
  *
  *   NUMBER(ours, theirs, value)
  *   STRUCT(ours, theirs, bytes)

@@ -1,4 +1,4 @@
-/* Holds the simulator's numbers to layout.txt, which layout.py took from NVIDIA's headers. */
+/* Holds the simulator's numbers to layout.txt, which was taken from NVIDIA's headers. */
 #include "tests/nvidia/driver/abi.h"
 
 #include <stdlib.h>
@@ -23,7 +23,7 @@ static const struct {
 #include "tests/nvidia/driver/abi_list.h"
 };
 
-/* As layout.py writes it. */
+/* As layout.txt has it. */
 static void describe(Kind kind, uint32_t value, char *text, size_t size)
 {
     Extent at = abi_extent(kind == IS_NUMBER ? NO_PLACE : (Place)value);
@@ -47,7 +47,7 @@ static void check_branch(Str lines, size_t column, Str version)
         for (size_t skipped = 0; skipped < column && line.len; skipped++)
             theirs = str_take_until(&line, ' ');
         CHECK_MSG(str_ends_with(name, str_from_c(entries[i].name)),
-                  "layout.txt has %.*s for %s: run layout.py again", STR_ARG(name),
+                  "layout.txt has %.*s for %s: add what NVIDIA's headers say", STR_ARG(name),
                   entries[i].name);
         char ours[32];
         describe(entries[i].kind, entries[i].value, ours, sizeof ours);
