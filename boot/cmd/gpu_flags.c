@@ -53,7 +53,7 @@ static bool read_layers(const Args *args, size_t *layers, Error *err)
 
 bool gpu_flags_read(const Args *args, bool only_plans, Arena *mem, GpuRequest *out, Error *err)
 {
-    *out = (GpuRequest){ 0 };
+    *out = (GpuRequest){ .pinned_bytes = GPU_PINNED_BYTES };
     GpuOptions options = { .index = (size_t)args_integer(args, &flag_gpu_card),
                            .pinned_bytes = GPU_PINNED_BYTES };
     if (!read_layers(args, &out->layers, err) ||

@@ -69,7 +69,7 @@ static bool score(Stage *stage, size_t gpu_layers, size_t prefill, Str *out, Err
     InstanceOptions options = {
         .threads = os_default_threads(),
         .context = PREFILL + DECODE,
-        .gpu = { gpu_layers, gpu_available(stage->kernels->gpu), stage->kernels },
+        .gpu = { gpu_layers, gpu_available(stage->kernels->gpu), GPU_PINNED_BYTES, stage->kernels },
     };
     Instance *instance;
     if (!instance_open(stage->file, &options, &instance, err))

@@ -25,7 +25,7 @@ bool offload_open(Pass *pass, const InstanceInfo *info, const GpuKernels *kernel
     if (!gpu_plan_has_work(&info->gpu))
         return true;
     Arena mem;
-    if (!arena_create(&mem, offload_host_bytes(pass->model, info) - GPU_PINNED_BYTES, err))
+    if (!arena_create(&mem, offload_host_bytes(pass->model, info) - info->gpu.pinned_bytes, err))
         return false;
     Offload *offload = pass->offload = ARENA_NEW(&mem, Offload);
     ASSERT(offload && kernels);

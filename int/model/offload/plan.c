@@ -3,7 +3,8 @@
 
 static void choose_stages(const Model *model, size_t wanted, GpuPlan *plan)
 {
-    *plan = (GpuPlan){ .has_head = !model->spec.pooling };
+    plan->has_head = !model->spec.pooling;
+    plan->layers = plan->recurrent_layers = plan->expert_layers = 0;
     for (size_t i = model->spec.layer_count; i-- > 0;) {
         const Layer *layer = &model->layers[i];
         plan->recurrent_layers += layer->spec.recurrent;
@@ -20,6 +21,8 @@ bool offload_choose(const Model *model, const InstanceOptions *options, Instance
         return true;
     choose_stages(model, options->gpu.layers, &info->gpu);
     info->gpu.name = options->gpu.kernels ? gpu_info(options->gpu.kernels->gpu)->name : NULL;
+    info->gpu.allowed_bytes = options->gpu.memory / GPU_PAGE * GPU_PAGE;
+    info->gpu.pinned_bytes = options->gpu.pinned_bytes;
     if (model->vocabulary > (size_t)GPU_MOST_STRIPS * STRIP_ROWS)
         return fail(err, "a vocabulary of %zu tokens is too large for the GPU", model->vocabulary);
     return true;
@@ -35,9 +38,9 @@ uint64_t offload_host_bytes(const Model *model, const InstanceInfo *info)
     if (!gpu_plan_has_work(&info->gpu))
         return 0;
     Mirror mirror = mirror_for(model, info);
-    return GPU_PINNED_BYTES + sizeof(Offload) + scratch_plan(model, info, 0).rows * sizeof(Row) +
-           2 * (uint64_t)ARENA_BLOCK_OVERHEAD + mirror_host_bytes(&mirror) +
-           copies_plan(model, &info->gpu).host_bytes;
+    return info->gpu.pinned_bytes + sizeof(Offload) +
+           scratch_plan(model, info, 0).rows * sizeof(Row) + 2 * (uint64_t)ARENA_BLOCK_OVERHEAD +
+           mirror_host_bytes(&mirror) + copies_plan(model, &info->gpu).host_bytes;
 }
 
 /* Returns whether it fits. */
@@ -57,7 +60,6 @@ static bool refuse_size(const Model *model, InstanceInfo *info, Error *err)
     size_t layers = info->gpu.layers;
     while (layers > 0) {
         choose_stages(model, --layers, &fewer.gpu);
-        fewer.gpu.allowed_bytes = info->gpu.allowed_bytes;
         if (size_video(model, &fewer))
             break;
     }
@@ -81,7 +83,6 @@ bool offload_fit(const Model *model, const InstanceOptions *options, InstanceInf
                         info->context);
         info->batch--;
     }
-    info->gpu.allowed_bytes = options->gpu.memory / GPU_PAGE * GPU_PAGE;
     bool may_shrink = options->cache_tokens == CACHE_BY_MEMORY && !info->pooling;
     while (!size_video(model, info)) {
         if (!may_shrink || info->cache_tokens < info->context + TILE_KEYS)

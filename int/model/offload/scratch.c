@@ -59,8 +59,8 @@ bool scratch_fits_pinned(const Model *model, const InstanceInfo *info)
 {
     RowNeeds needs = row_needs(model, info);
     size_t rows = most_rows(model, info);
-    return rows <= GPU_MOST_ROWS && input_bytes(model, info, &needs) <= GPU_PINNED_BYTES &&
-           scratch_result_bytes(model, &needs, rows, 1) <= GPU_PINNED_BYTES;
+    return rows <= GPU_MOST_ROWS && input_bytes(model, info, &needs) <= info->gpu.pinned_bytes &&
+           scratch_result_bytes(model, &needs, rows, 1) <= info->gpu.pinned_bytes;
 }
 
 static GpuAddress take(GpuAddress *next, uint64_t bytes)
@@ -91,7 +91,7 @@ Scratch scratch_plan(const Model *model, const InstanceInfo *info, GpuAddress st
     scratch.queries = take(&next, rows * needs.heads * gpu_query_bytes(model->spec.head_size));
     scratch.stored = take(&next, rows * needs.stored_bytes);
     uint64_t logit_bytes = info->gpu.has_head ? rows * model->vocabulary * sizeof(int32_t) : 0;
-    scratch.logits = take(&next, MIN(logit_bytes, GPU_PINNED_BYTES));
+    scratch.logits = take(&next, MIN(logit_bytes, info->gpu.pinned_bytes));
     size_t turned_tiles = model->needs_tile_turns ? kv_pages_for(info->context) : 0;
     scratch.tile_turn_bytes = turned_tiles * model->spec.head_size * sizeof(int32_t);
     scratch.tile_turns = take(&next, scratch.tile_turn_bytes);

@@ -7,13 +7,13 @@
 
 typedef struct GpuKernels GpuKernels;
 
-#define GPU_ALL_LAYERS SIZE_MAX
-/* Host memory that a step's inputs and results pass through. */
+#define GPU_ALL_LAYERS   SIZE_MAX
 #define GPU_PINNED_BYTES (128 * MIB)
 
 typedef struct {
     size_t layers;             /* the last so many dense ones, and the output head; 0 for no GPU */
     uint64_t memory;           /* the most video memory that the model may take */
+    size_t pinned_bytes;       /* host memory that a step's inputs and results pass through */
     const GpuKernels *kernels; /* may be NULL for a plan */
 } GpuRequest;
 
@@ -26,6 +26,7 @@ typedef struct {
     uint64_t weight_bytes, cache_bytes, scratch_bytes;
     uint64_t draft_bytes; /* in a plan that includes a draft model */
     uint64_t allowed_bytes;
+    size_t pinned_bytes;
 } GpuPlan;
 
 static inline uint64_t gpu_plan_bytes(const GpuPlan *plan)

@@ -29,7 +29,7 @@ size_t offload_rows_that_fit(const Offload *offload, const Row *rows, size_t cou
     for (size_t scored = 0; taken < count; taken++) {
         scored += rows[taken].logits != NULL;
         if (scratch_result_bytes(offload->model, &offload->scratch.needs, taken + 1, scored) >
-            GPU_PINNED_BYTES)
+            offload->plan.pinned_bytes)
             break;
     }
     return taken;
@@ -105,6 +105,7 @@ static void send_inputs(const Pass *pass)
     next_part(&inputs, &step->residual.values);
     for (size_t r = 0; r < pass->count; r++)
         put(&inputs, row_values(pass->residual, r), width * sizeof(Value));
+    ASSERT(inputs.used <= offload->plan.pinned_bytes);
     gpu_copy(offload->gpu, inputs.video, pinned.address, inputs.used);
     gpu_barrier(offload->gpu);
 }
@@ -151,7 +152,7 @@ static bool fetch_results(const Pass *pass, size_t first, size_t end)
     size_t row_bytes =
         has_logits ? model->vocabulary * sizeof(int32_t) : model->spec.width * sizeof(Value);
     GpuPinned pinned = gpu_pinned(offload->gpu);
-    ASSERT(step->stored_bytes + pass->count * row_bytes <= pinned.size);
+    ASSERT(step->stored_bytes + pass->count * row_bytes <= offload->plan.pinned_bytes);
     if (step->stored_bytes)
         gpu_copy(offload->gpu, pinned.address, offload->scratch.stored, step->stored_bytes);
     if (pass->count)

@@ -3,8 +3,10 @@
 
 #include "int/audit/suite.h"
 #include "int/cache/kv_cache.h"
+#include "kernels/nvidia/start.h"
 #include "tests/harness.h"
 #include "tests/int/model/open.h"
+#include "tests/nvidia/driver/simulator.h"
 
 /* Long enough for every window to leave its first tile. */
 enum { LENGTH = 140, SEQUENCES = 3, ROW_BYTES = GENERATED_VOCABULARY * sizeof(int32_t) };
@@ -107,4 +109,65 @@ TEST(instance_is_the_same_in_any_batch_with_a_small_cache_that_rolls)
 {
     check_invariance("qwen2", (ModelModes){ KV_I4, .rolling_window = 128, .sink_tokens = 64 });
     check_invariance("gemma3", (ModelModes){ KV_I8, .rolling_window = 64 });
+}
+
+/* With one page of pinned memory. */
+static GpuRequest simulated_gpu(void)
+{
+    GpuImage image;
+    Error err;
+    if (!gpu_image_read(&image, &err))
+        test_skip("%s", err.text);
+    GpuRequest gpu = { GPU_ALL_LAYERS, GIB, .pinned_bytes = GPU_PAGE };
+    CHECK_OK(gpu_start(&(GpuOptions){ .pinned_bytes = GPU_PAGE }, test_arena(), &gpu.kernels, &err),
+             err);
+    return gpu;
+}
+
+static Instance *open_on_gpu(const Gguf *gguf, GpuRequest gpu, size_t context, size_t batch)
+{
+    InstanceOptions options = { 2, context, batch, SEQUENCES, .poison = true, .gpu = gpu };
+    Instance *instance;
+    Error err;
+    CHECK_OK(instance_open(gguf, &options, &instance, &err), err);
+    return instance;
+}
+
+/* One has windows, and the other a recurrent layer on the CPU. */
+TEST(instance_is_the_same_in_any_batch_on_the_simulated_gpu)
+{
+    GpuRequest gpu = simulated_gpu();
+    for (const char *const *name = (const char *[]){ "phi3", "qwen35", NULL }; *name; name++) {
+        Gguf *gguf = generated_open(generated_model(*name));
+        Instance *instance = open_on_gpu(gguf, gpu, LENGTH, 17);
+        run_ragged_batches(instance, reference_texts(gguf, (ModelModes){ 0 }));
+        CHECK(!instance_gpu_failed(instance));
+        instance_close(instance);
+        gguf_close(gguf);
+    }
+    Error err;
+    gpu_close(gpu.kernels->gpu);
+    CHECK_OK(simulator_is_empty(&err), err);
+}
+
+TEST(instance_cuts_a_pass_that_would_overflow_the_pinned_memory)
+{
+    enum { ROWS = 24, PINNED = 24 << 10 };
+    GpuRequest gpu = simulated_gpu();
+    gpu.pinned_bytes = PINNED;
+    Gguf *gguf = generated_open(generated_model("phi3"));
+    const Text *expected = reference_texts(gguf, (ModelModes){ 0 });
+    Instance *instance = open_on_gpu(gguf, gpu, LENGTH, ROWS);
+    size_t batch = instance_info(instance)->batch;
+    CHECK(batch > ROWS / 2 && batch < ROWS);
+
+    Text *actual = test_alloc(sizeof *actual);
+    Row rows[ROWS];
+    for (uint32_t p = 0; p < ROWS; p++)
+        rows[p] = (Row){ instance_sequence(instance, 0), p, expected->tokens[p],
+                         .logits = actual->logits[p] };
+    uint64_t before = simulator_report().submissions;
+    instance_forward(instance, rows, ROWS);
+    CHECK(simulator_report().submissions == before + 3); /* as logits take room too */
+    CHECK_BYTES(actual->logits, expected->logits, (size_t)ROWS * ROW_BYTES);
 }
