@@ -193,10 +193,35 @@ def session_of_another_version_or_damaged_is_refused():
         (good[:middle] + bytes([good[middle] ^ 1]) + good[middle + 1 :], "is damaged"),
         (good + b"\n", "more bytes follow"),
         (good.replace(b"\r\n", b"\n"), "not a session file"),
+        (good.replace(b"\n", b"\r\n"), "not a session file"),
+        (b"\xef\xbb\xbf" + good, "not a session file"),
         (generated_model().read_bytes(), "not a session file"),
     ]:
         FILE.write_bytes(data)
         refused(part, "llama")
+
+
+@lib.test
+def session_with_forged_numbers_out_of_range_is_refused():
+    first_row = 8 + 4 * 64
+    for setup, tag, at, forged in [
+        (("llama",), b"PAGE", 0, b"\1"),
+        (("llama",), b"PAGE", 4, b"\x41"),
+        (("llama",), b"PAGE", first_row, b"\x2f"),
+        (("llama",), b"PAGE", first_row + 1, b"\0\x70" * 2),
+        (("llama", "--kv-type", "i8"), b"PAGE", first_row + 1, b"\x7f" * 33),
+        (("qwen35",), b"STAT", 7, b"\x7f"),
+        (("qwen35",), b"STAT", -1, b"\x7f"),
+    ]:
+        new_file(*setup, "--session", FILE, "-p", TEXT)
+        file = SessionFile.read(FILE)
+        index = [found for found, _ in file.records].index(tag)
+        contents = bytearray(file.records[index][1])
+        at %= len(contents)
+        contents[at : at + len(forged)] = forged
+        file.records[index] = tag, bytes(contents)
+        file.write(FILE)
+        refused("has a number out of range", *setup)
 
 
 @lib.test

@@ -1,6 +1,5 @@
 """`serve --session-dir` and `--slot-save-path`, and a long prompt's progress in the log."""
 
-import re
 import resource
 import shutil
 import tempfile
@@ -10,7 +9,7 @@ from files import SessionFile
 
 import lib
 from boot.commands import expect_failure, generated_model
-from net.serving import COMPLETIONS, serve
+from net.serving import COMPLETIONS, encode, serve
 
 SHARED = [10 + n * 37 % 200 for n in range(200)]
 PROMPTS = [SHARED + [n] * 100 for n in (20, 30, 40)]
@@ -170,12 +169,30 @@ def session_folders_work_where_landlock_cannot_confine_threads():
 
 @lib.test
 def long_prompts_show_their_progress_in_the_log():
-    with serve(lib.ENGINE, "-c", 32768, model=generated_model("phi3")) as server:
-        ask(server, SHARED * 150)
-        lines = re.findall(r"prefill id=(\w+) done=(\d+) prompt=30000 percent=\d+\n", server.log())
-        done = [int(count) for _, count in lines]
-        assert 1 <= len(done) <= 30000 // 128 and done == sorted(set(done))
-        server.logged(f"200 .* id={lines[0][0]} ")
-        assert ask(server, SHARED * 150)[1] == 29999
+    with serve(lib.ENGINE, "-c", 1 << 20, "-np", 1) as server:
         ask(server, SHARED)
-        assert server.log().count("prefill id=") == len(lines)
+        assert "prefill id=" not in server.log()
+        # Far too long to end before the client hangs up.
+        with server.connect(encode("POST", COMPLETIONS, {"prompt": SHARED * 5000})):
+            line = r"prefill id=(\w+) done=(\d+) prompt=1000000 percent=\d+\n"
+            name, first, again, second = server.logged(rf"{line}(?:.*\n)*?{line}").groups()
+        assert name == again and len(SHARED) <= int(first) < int(second)
+        server.logged(f" 499 .* id={name} ")
+
+
+@lib.test
+def restored_pages_replace_those_on_a_simulated_gpu():
+    folder, prompts = new_folder(), {name: [ord(name) + n % 7 for n in range(9)] for name in "ab"}
+    flags, model = ("--slot-save-path", folder, "-c", 64), generated_model("gemma3")
+    with serve(lib.ENGINE, *flags, model=model) as server:
+        digest, _ = ask(server, prompts["a"])
+        slot(server, "save", filename="a").json()
+        ask(server, prompts["b"])
+        slot(server, "save", filename="b-cpu").json()
+    with serve(lib.need_simulator(), *flags, "-ngl", 99, model=model) as server:
+        ask(server, prompts["b"])
+        slot(server, "save", filename="b-gpu").json()
+        slot(server, "erase").json()
+        slot(server, "restore", filename="a").json()
+        assert ask(server, prompts["a"]) == (digest, 8)
+    assert (folder / "b-gpu").read_bytes() == (folder / "b-cpu").read_bytes()

@@ -46,8 +46,7 @@ def at_terminal(*flags, interrupt_at=None, term="xterm"):
 def progress_bar_shows_only_at_a_terminal_and_is_wiped():
     flags = "-c", 8192, "-f", prompt_of(8000)
     status, answer, shown = at_terminal(*flags)
-    assert status == 0 and re.search(rb"prompt \[[#.]{16}\] \d+% \d+/80\d\d tokens", shown)
-    assert b"tokens" not in shown.rpartition(WIPE)[2]
+    assert status == 0 and b"prompt [" not in shown.rpartition(WIPE)[2]
     piped = lib.run(*command(*flags), text=False)
     assert piped.stdout == answer and b"\r" not in piped.stderr
     for more, term in [(["--no-progress"], "xterm"), ([], "dumb")]:
@@ -60,7 +59,8 @@ ENDLESS = "-c", 1 << 20, "-f", prompt_of(1_000_000)
 
 @lib.test
 def ctrl_c_ends_a_long_prompt():
-    assert at_terminal(*ENDLESS, interrupt_at=rb"prompt \[")[:2] == (130, b"")
+    bar = rb"prompt \[[#.]{16}\] \d+% \d+/10000\d\d tokens"
+    assert at_terminal(*ENDLESS, interrupt_at=bar)[:2] == (130, b"")
 
 
 @lib.test
