@@ -24,6 +24,7 @@ static size_t descend(size_t depth)
 {
     volatile uint8_t frame[1000];
     frame[0] = (uint8_t)depth;
+    __asm__ volatile("" : : "r"(frame)); /* or Clang keeps only one byte */
     return depth ? descend(depth - 1) + frame[0] : 0;
 }
 
