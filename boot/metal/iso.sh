@@ -34,7 +34,7 @@ while [ "$1" != -- ]; do
     cp "$1" "$tree/files/$number"
     modules="$modules
 if module2 --nounzip /files/$number$(quoted "${1##*/}"); then true; else
-    echo$(quoted "engine: GRUB cannot load ${1##*/}; is there too little memory?")
+    echo$(quoted "engine: GRUB cannot load ${1##*/}")
     halt
 fi"
     shift

@@ -79,7 +79,7 @@ bool os_run_child(void (*run)(void *result), void *result, size_t size, uint64_t
                   Error *err)
 {
     (void)run, (void)result, (void)size, (void)limit_ns;
-    return fail(err, "bare metal cannot start a second process");
+    return fail(err, "bare metal has no GPU driver, and cannot start a process");
 }
 
 /* ---- The journal ---- */
