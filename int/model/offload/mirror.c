@@ -4,8 +4,8 @@
 
 Mirror mirror_plan(const Model *model, const GpuPlan *plan, KvShape shape)
 {
-    Mirror mirror = { .pages = { shape.pages, shape.page_bytes },
-                      .annexes = { kv_annex_count(shape), shape.window_bytes } };
+    Mirror mirror = { .pages = { shape.pages, .skipped = shape.page_bytes },
+                      .annexes = { kv_annex_count(shape), .skipped = shape.window_bytes } };
     for (size_t i = 0; i < model->spec.layer_count; i++) {
         const Layer *layer = &model->layers[i];
         MirroredPool *pool = layer->spec.window ? &mirror.annexes : &mirror.pages;

@@ -11,7 +11,7 @@ typedef struct {
 DEVICE int32_t best_i4_scale(int32_t x, int32_t peak)
 {
     int32_t best = 0;
-    uint64_t least = over_warp(SUM, (uint64_t)(x * x));
+    uint64_t least = over_warp(SUM, (uint64_t)((int64_t)x * x));
 #pragma nounroll
     for (int trial = 0; trial < I4_TRIALS; trial++) {
         int32_t scale = i4_scale(peak, trial);
