@@ -86,7 +86,6 @@ static void refresh_pool(const Mirror *mirror, const MirroredPool *pool, Gpu *gp
             !gpu_upload(gpu, pool->address + original.number * pool->bytes,
                         original.bytes + pool->skipped, pool->bytes, &(Error){ 0 }))
             return;
-        /* What lay past the new positions is another text's. */
         page->positions = positions_in_page(sequence->length, i);
     }
 }
