@@ -106,4 +106,7 @@ void gpu_describe(const InstanceInfo *info)
         print_err("gpu %s, %llu MiB: %s\n", info->gpu.name,
                   (unsigned long long)(gpu_plan_bytes(&info->gpu) / MIB),
                   gpu_stages_text(info).text);
+    if (info->gpu.batch_lowered)
+        print_err("note: a batch is %zu tokens, the most that a step can carry to the GPU\n",
+                  info->batch);
 }

@@ -72,8 +72,8 @@ static bool plan_alone(const ModelFlags *flags, const Gguf *gguf, const Instance
 
 /* Sets *options to the main model's. Experts that stream would take all the memory there is, so a
  * model that has experts leaves the draft's share. */
-static bool plan(const Args *args, const ModelFlags *flags, const Gguf *gguf,
-                 InstanceOptions *options, InstanceInfo *out, Error *err)
+static bool plan_pair(const Args *args, const ModelFlags *flags, const Gguf *gguf,
+                      InstanceOptions *options, InstanceInfo *out, Error *err)
 {
     InstanceOptions both = *options = instance_options(args, flags, gguf);
     bool fits = plan_alone(flags, gguf, options, out, err);
@@ -101,6 +101,20 @@ static bool plan(const Args *args, const ModelFlags *flags, const Gguf *gguf,
     out->cache_bytes += draft.cache_bytes;
     out->scratch_bytes += draft.scratch_bytes;
     return false;
+}
+
+/* A draft has a cache of the same length, so a default one is halved until both fit. */
+static bool plan(const Args *args, const ModelFlags *flags, const Gguf *gguf,
+                 InstanceOptions *options, InstanceInfo *out, Error *err)
+{
+    bool may_shrink = flags->cache_tokens == CACHE_BY_MEMORY && args_given(args, &flag_draft);
+    for (ModelFlags tried = *flags; !plan_pair(args, &tried, gguf, options, out, err);) {
+        size_t least = round_up(out->context, TILE_KEYS);
+        if (!may_shrink || !out->too_large || out->cache_tokens <= least)
+            return false;
+        tried.cache_tokens = MAX(out->cache_tokens / 2, least);
+    }
+    return true;
 }
 
 bool plan_model(const Args *args, const ModelFlags *flags, InstanceInfo *out, Error *err)

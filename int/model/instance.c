@@ -97,7 +97,8 @@ static bool start(Instance *instance, const InstanceOptions *options, Error *err
     bool ok = load_matrices(instance, err);
     for (size_t i = 0; ok && options->adapters && i < options->adapters->count; i++)
         ok = adapter_check_unchanged(&options->adapters->items[i], err);
-    return ok && offload_open(&instance->pass, info, options->gpu.kernels, &instance->cache, err);
+    return ok && offload_open(&instance->pass, &instance->info, options->gpu.kernels,
+                              &instance->cache, err);
 }
 
 /* NULL on failure. */

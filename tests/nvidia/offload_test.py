@@ -98,6 +98,18 @@ def a_step_is_one_submission():
     assert seen[1]["launches"] - seen[0]["launches"] > 5 * 20
 
 
+@lib.test
+def a_session_from_the_cpu_goes_on_with_one_more_submission():
+    words = ["run", "-m", generated_model("gemma3"), "--raw", "-n", 1, "--temp", 0, "--digest"]
+    text, session = "Integer sums, " * 30, ["--session", lib.TEMP / "saved"]
+    simulate(*words, "-p", "and", "-ngl", "all")
+    short = counts()
+    lib.engine(*words, "-p", text, *session)
+    resumed = simulate(*words, "-p", text + "and", *session, "-ngl", "all")
+    assert counts()["submissions"] == short["submissions"] + 1
+    assert digest(resumed) == digest(lib.engine(*words, "-p", text + "and"))
+
+
 def fails_at_each_of_the_last(steps, kind, words, result_of):
     expected = result_of(lib.engine(*words))
     simulate(*words, "-ngl", "all")
@@ -118,6 +130,14 @@ def the_cpu_finishes_after_a_fault_or_a_hang():
     fails_at_each_of_the_last([0, 2], "hang", answer("phi3"), digest)
     fails_at_each_of_the_last([1], "fault", answer("qwen35"), digest)
     fails_at_each_of_the_last([1], "fault", [*answer("qwen2"), "--kv-type", "i4"], digest)
+
+
+@lib.test
+def the_cpu_finishes_after_a_fault_in_the_upload():
+    words = [*request(tokens=1), "--digest"]
+    fails_at_each_of_the_last([3, 15], "fault", words, digest)
+    result = simulate(*words, "-ngl", "all", settings=f"fault={counts()['submissions']}")
+    assert TAKES_OVER in result.stderr and "2 of 2 layers" not in result.stderr
 
 
 @lib.test
@@ -163,7 +183,9 @@ def gpu_memory_is_a_bound():
     words = [*request("llama"), "-c", 30000, "-ngl", "all"]
     result = simulate(*words, "--gpu-memory", "48M", check=False)
     assert result.returncode == 1 and result.stderr.endswith("; 1 would fit\n"), result.stderr
-    needed = int(re.search(r"2 layers need (\d+) MiB of video memory", result.stderr)[1])
+    needed = int(
+        re.search(r"2 layers and the output head need (\d+) MiB of video memory", result.stderr)[1]
+    )
     simulate(*words, "-ngl", 1, "--gpu-memory", "48M")
     assert counts()["peak_video_bytes"] <= 48 * MIB
     simulate(*words, "--gpu-memory", f"{needed + 16}M")
@@ -176,6 +198,22 @@ def the_default_cache_shrinks_to_fit():
     roomy, tight = (plan("llama", "-ngl", 2, "--gpu-memory", size) for size in ("1G", "22M"))
     assert tight["context"] == roomy["context"] <= tight["cache_tokens"] < roomy["cache_tokens"]
     assert tight["devices"][1]["total_bytes"] <= 6 * MIB
+
+
+@lib.test
+def the_default_cache_leaves_room_for_a_draft():
+    flags = ["-ngl", 2, "--gpu-memory", "26M"]
+    alone, both = plan("llama", *flags), plan("llama", *flags, "--draft", generated_model("llama"))
+    assert both["context"] <= both["cache_tokens"] < alone["cache_tokens"]
+    assert both["devices"][1]["draft_bytes"] > 0 and both["devices"][1]["total_bytes"] <= 10 * MIB
+
+
+@lib.test
+def a_batch_too_large_for_a_step_is_lowered_aloud():
+    words = [*request("llama"), "-ngl", 2, "-b", 65536]
+    batch = int(re.search(r"note: a batch is (\d+) tokens", simulate(*words).stderr)[1])
+    asked, exact = (plan("llama", "-ngl", 2, "--gpu-memory", "8G", "-b", b) for b in (65536, batch))
+    assert asked["devices"][0]["total_bytes"] < 1.01 * exact["devices"][0]["total_bytes"]
 
 
 def complete(server, seed, **more):

@@ -17,15 +17,14 @@ golden() {
 
 # The generated models have two layers.
 run_test gpu_bits_with_no_layer golden gives_golden_digests "$SIMULATED_ENGINE" run --gpu-layers 0
-run_test gpu_bits_with_one_layer_unbatched golden gives_golden_digests on_gpu run --gpu-layers 1 -b 1
-run_test gpu_bits_with_all_layers golden gives_golden_digests on_gpu run --gpu-layers all
-
-other_batches_and_orders() {
-    need_simulator
-    architectures='qwen2 gemma3 qwen35 phi3+lora bert+encoder'
-    ENGINE_SIMULATOR=seed=1 gives_golden_digests on_gpu run --gpu-layers all -b 1
-    ENGINE_SIMULATOR=seed=2 gives_golden_digests on_gpu run --gpu-layers 1 -b 33
-}
+for layers in 1 all; do
+    for batch in 1 33; do
+        export ENGINE_SIMULATOR=seed=$batch
+        run_test "gpu_bits_with_${layers}_in_batches_of_$batch" golden gives_golden_digests \
+            on_gpu run --gpu-layers $layers -b $batch
+    done
+done
+unset ENGINE_SIMULATOR
 
 # Each operation of each layer, and not only the logits.
 same_trace() {
@@ -60,7 +59,6 @@ on_real_weights() {
     done
 }
 
-run_test gpu_bits_in_other_batches_and_orders other_batches_and_orders
 run_test gpu_bits_in_every_operation same_trace
 run_test gpu_bits_in_the_audit passes_the_audit
 run_test gpu_bits_on_real_weights on_real_weights

@@ -31,13 +31,21 @@ GpuAddress copy_of(const Copies *copies, const void *original)
     return original ? address : 0;
 }
 
+bool upload_in_turn(Gpu *gpu, GpuAddress to, const void *from, size_t bytes, Error *err)
+{
+    if (os_stop_requested())
+        return fail(err, "stopped while loading");
+    gpu_lock(gpu);
+    bool ok = gpu_upload(gpu, to, from, bytes, err);
+    gpu_unlock(gpu);
+    return ok;
+}
+
 /* Directly after what came last. */
 static void append(Walk *walk, const void *bytes, size_t size)
 {
     if (walk->gpu && !walk->failed)
-        walk->failed = os_stop_requested()
-                           ? !fail(walk->err, "stopped while loading")
-                           : !gpu_upload(walk->gpu, walk->next, bytes, size, walk->err);
+        walk->failed = !upload_in_turn(walk->gpu, walk->next, bytes, size, walk->err);
     walk->next += size;
 }
 

@@ -30,6 +30,10 @@ CopySizes copies_plan(const Model *model, const GpuPlan *plan);
 MUST_USE bool copies_upload(const Model *model, const GpuPlan *plan, Gpu *gpu, GpuAddress to,
                             Arena *mem, Copies *out, Error *err);
 
+/* gpu_upload, under the lock: other models take their steps between the arrays of one that loads.
+ */
+MUST_USE bool upload_in_turn(Gpu *gpu, GpuAddress to, const void *from, size_t bytes, Error *err);
+
 /* 0 for NULL. A matrix goes by its panels, and a layer's conditioning by its first KV head's. */
 GpuAddress copy_of(const Copies *copies, const void *original);
 

@@ -2,18 +2,33 @@
 
 #include "int/model/offload/copies.h"
 
+/* What a layer adds to each of the pool's pages. */
+static size_t layer_bytes(const Mirror *mirror, const MirroredPool *pool, size_t index)
+{
+    const Layer *layer = &mirror->model->layers[index];
+    bool in_pool = (layer->spec.window != 0) == (pool == &mirror->annexes);
+    return mirror->plan->has_layer[index] && in_pool
+               ? layer->spec.kv_heads * spec_tile_bytes(&mirror->model->spec)
+               : 0;
+}
+
+/* An encoder's layers all use the same tiles. */
+static size_t bytes_before(const Mirror *mirror, const MirroredPool *pool, size_t end)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < end && !mirror->model->spec.architecture->bidirectional; i++)
+        bytes += layer_bytes(mirror, pool, i);
+    return bytes;
+}
+
 Mirror mirror_plan(const Model *model, const GpuPlan *plan, KvShape shape)
 {
-    Mirror mirror = { .pages = { shape.pages, .skipped = shape.page_bytes },
-                      .annexes = { kv_annex_count(shape), .skipped = shape.window_bytes } };
-    for (size_t i = 0; i < model->spec.layer_count; i++) {
-        const Layer *layer = &model->layers[i];
-        MirroredPool *pool = layer->spec.window ? &mirror.annexes : &mirror.pages;
-        if (plan->has_layer[i])
-            pool->skipped = MIN(pool->skipped, layer->page_offset);
-    }
-    mirror.pages.bytes = shape.page_bytes - mirror.pages.skipped;
-    mirror.annexes.bytes = shape.window_bytes - mirror.annexes.skipped;
+    Mirror mirror = { model, plan, .pages.count = shape.pages,
+                      .annexes.count = kv_annex_count(shape) };
+    mirror.pages.bytes = model->spec.architecture->bidirectional
+                             ? shape.page_bytes
+                             : bytes_before(&mirror, &mirror.pages, model->spec.layer_count);
+    mirror.annexes.bytes = bytes_before(&mirror, &mirror.annexes, model->spec.layer_count);
     return mirror;
 }
 
@@ -70,8 +85,44 @@ static size_t positions_in_page(size_t length, size_t index)
     return MIN(length - MIN(length, index * TILE_KEYS), (size_t)TILE_KEYS);
 }
 
+/* Gathers copies in the pinned memory, so that many pages take one submission. */
+typedef struct {
+    Gpu *gpu;
+    size_t used;
+} Sender;
+
+static void flush(Sender *sender)
+{
+    sender->used = 0;
+    (void)!gpu_finish(sender->gpu, &(Error){ 0 }); /* the step's own wait reports a failure */
+}
+
+static void send_bytes(Sender *sender, GpuAddress to, const uint8_t *from, size_t bytes)
+{
+    GpuPinned pinned = gpu_pinned(sender->gpu);
+    for (size_t done = 0, part; done < bytes && !gpu_failure(sender->gpu); done += part) {
+        part = MIN(bytes - done, pinned.size - sender->used);
+        memcpy(pinned.bytes + sender->used, from + done, part);
+        gpu_copy(sender->gpu, to + done, pinned.address + sender->used, part);
+        sender->used += part;
+        if (sender->used == pinned.size)
+            flush(sender);
+    }
+}
+
+static void send_page(const Mirror *mirror, const MirroredPool *pool, Sender *sender,
+                      Original original)
+{
+    GpuAddress to = pool->address + original.number * pool->bytes;
+    for (size_t i = 0; i < mirror->model->spec.layer_count; i++) {
+        size_t bytes = layer_bytes(mirror, pool, i);
+        send_bytes(sender, to, original.bytes + mirror->model->layers[i].page_offset, bytes);
+        to += bytes;
+    }
+}
+
 /* The pass adds the positions from `first` on. */
-static void refresh_pool(const Mirror *mirror, const MirroredPool *pool, Gpu *gpu,
+static void refresh_pool(const Mirror *mirror, const MirroredPool *pool, Sender *sender,
                          const KvSequence *sequence, size_t first)
 {
     for (size_t i = 0; pool->bytes && i < kv_pages_for(sequence->length); i++) {
@@ -82,10 +133,8 @@ static void refresh_pool(const Mirror *mirror, const MirroredPool *pool, Gpu *gp
         size_t read = positions_in_page(first, i);
         if (page->generation != original.generation)
             *page = (MirroredPage){ original.generation, 0 };
-        if (page->positions < read &&
-            !gpu_upload(gpu, pool->address + original.number * pool->bytes,
-                        original.bytes + pool->skipped, pool->bytes, &(Error){ 0 }))
-            return;
+        if (page->positions < read)
+            send_page(mirror, pool, sender, original);
         page->positions = positions_in_page(sequence->length, i);
     }
 }
@@ -101,12 +150,14 @@ static size_t first_of_sequence(const Row *rows, size_t r)
 
 void mirror_refresh(Mirror *mirror, Gpu *gpu, const Row *rows, size_t count)
 {
+    Sender sender = { gpu, 0 };
     for (size_t r = 0; r < count; r++) {
         if (first_of_sequence(rows, r) != r)
             continue;
-        refresh_pool(mirror, &mirror->pages, gpu, rows[r].sequence, rows[r].position);
-        refresh_pool(mirror, &mirror->annexes, gpu, rows[r].sequence, rows[r].position);
+        refresh_pool(mirror, &mirror->pages, &sender, rows[r].sequence, rows[r].position);
+        refresh_pool(mirror, &mirror->annexes, &sender, rows[r].sequence, rows[r].position);
     }
+    flush(&sender);
 }
 
 static size_t write_table(const Mirror *mirror, const MirroredPool *pool,
@@ -136,11 +187,12 @@ size_t mirror_write_tables(const Mirror *mirror, const Row *rows, size_t count, 
     return used;
 }
 
-GpuCache mirror_of_layer(const Mirror *mirror, const Model *model, const Layer *layer)
+GpuCache mirror_of_layer(const Mirror *mirror, const Layer *layer)
 {
+    const Model *model = mirror->model;
     const MirroredPool *pool = layer->spec.window ? &mirror->annexes : &mirror->pages;
     return (GpuCache){
-        .tiles = pool->address + layer->page_offset - pool->skipped,
+        .tiles = pool->address + bytes_before(mirror, pool, (size_t)(layer - model->layers)),
         .page_bytes = pool->bytes,
         .window = (uint32_t)layer->spec.window,
         .rolls = layer->spec.rolls,

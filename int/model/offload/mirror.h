@@ -14,14 +14,16 @@ typedef struct {
     size_t positions;    /* its first so many are the same on the GPU */
 } MirroredPage;
 
-/* Pages, or annexes. The GPU has the bytes of each from `skipped` on. */
+/* Pages, or annexes. Each of the GPU's has the tiles of its own layers, in order. */
 typedef struct {
-    size_t count, skipped, bytes;
+    size_t count, bytes;
     GpuAddress address;
     MirroredPage *pages;
 } MirroredPool;
 
 typedef struct {
+    const Model *model;
+    const GpuPlan *plan;
     const KvCache *cache;
     MirroredPool pages, annexes;
 } Mirror;
@@ -41,6 +43,6 @@ size_t mirror_write_tables(const Mirror *mirror, const Row *rows, size_t count, 
                            uint32_t *tables);
 
 /* All but the rows and the tables. */
-GpuCache mirror_of_layer(const Mirror *mirror, const Model *model, const Layer *layer);
+GpuCache mirror_of_layer(const Mirror *mirror, const Layer *layer);
 
 #endif

@@ -7,18 +7,18 @@
 
 #include "int/model/device.h"
 
-/* Before budget_fit: chooses the stages. */
+/* Before budget_fit: chooses the stages, and lowers info->batch to what one step can carry. */
 MUST_USE bool offload_choose(const Model *model, const InstanceOptions *options, InstanceInfo *info,
                              Error *err);
 /* Host memory, the pinned part included. 0 without a GPU. */
 uint64_t offload_host_bytes(const Model *model, const InstanceInfo *info);
-/* After budget_fit: sizes the video memory. Gives up cache that the user did not ask for, and
- * lowers info->batch to what one step can carry. */
+/* After budget_fit: sizes the video memory. Gives up cache that the user did not ask for. */
 MUST_USE bool offload_fit(const Model *model, const InstanceOptions *options, InstanceInfo *info,
                           Error *err);
 
-/* Uploads the loaded model, and sets pass->offload if there is work for the GPU: on failure too. */
-MUST_USE bool offload_open(Pass *pass, const InstanceInfo *info, const GpuKernels *kernels,
+/* Uploads the loaded model, and sets pass->offload if there is work for the GPU: on failure too.
+ * A GPU that fails, or has failed, is no failure here: info->gpu is then zeroed. */
+MUST_USE bool offload_open(Pass *pass, InstanceInfo *info, const GpuKernels *kernels,
                            const KvCache *cache, Error *err);
 
 /* The rest accept NULL. */
@@ -26,7 +26,8 @@ MUST_USE bool offload_open(Pass *pass, const InstanceInfo *info, const GpuKernel
 void offload_close(Offload *offload);
 /* From any thread. */
 bool offload_failed(const Offload *offload);
-/* How many of these rows, at least one, a pass can take: logits need room on their way back. */
+/* How many of these rows, at least one, a pass can take: logits need room on their way back,
+ * and attention must end well before the deadline. */
 size_t offload_rows_that_fit(const Offload *offload, const Row *rows, size_t count);
 
 /* Queues run(pass, stage) for the GPU's consecutive stages from `first`, submits that, and waits.

@@ -5,7 +5,10 @@ static bool upload(Offload *offload, const InstanceInfo *info, const Pass *pass,
 {
     const Model *model = offload->model;
     const GpuPlan *plan = &offload->plan;
-    if (!gpu_allocate(offload->gpu, gpu_plan_bytes(plan), &offload->memory, err))
+    gpu_lock(offload->gpu);
+    bool allocated = gpu_allocate(offload->gpu, gpu_plan_bytes(plan), &offload->memory, err);
+    gpu_unlock(offload->gpu);
+    if (!allocated)
         return false;
     GpuAddress weights = offload->memory.address, pages = weights + plan->weight_bytes;
     offload->mirror = mirror_plan(model, plan, cache->shape);
@@ -15,12 +18,12 @@ static bool upload(Offload *offload, const InstanceInfo *info, const Pass *pass,
     ASSERT(offload->step.rows);
     return copies_upload(model, plan, offload->gpu, weights, &offload->mem, &offload->copies,
                          err) &&
-           gpu_upload(offload->gpu, offload->scratch.tile_turns, pass->tile_turns,
-                      offload->scratch.tile_turn_bytes, err);
+           upload_in_turn(offload->gpu, offload->scratch.tile_turns, pass->tile_turns,
+                          offload->scratch.tile_turn_bytes, err);
 }
 
-bool offload_open(Pass *pass, const InstanceInfo *info, const GpuKernels *kernels,
-                  const KvCache *cache, Error *err)
+bool offload_open(Pass *pass, InstanceInfo *info, const GpuKernels *kernels, const KvCache *cache,
+                  Error *err)
 {
     if (!gpu_plan_has_work(&info->gpu))
         return true;
@@ -30,13 +33,15 @@ bool offload_open(Pass *pass, const InstanceInfo *info, const GpuKernels *kernel
     Offload *offload = pass->offload = ARENA_NEW(&mem, Offload);
     ASSERT(offload && kernels);
     *offload = (Offload){ pass->model, kernels, kernels->gpu, info->gpu, .mem = mem };
+    bool uploaded = upload(offload, info, pass, cache, err);
     gpu_lock(offload->gpu);
-    const Error *earlier = gpu_failure(offload->gpu);
-    if (earlier)
-        offload_retire(offload, earlier);
-    bool ok = earlier || upload(offload, info, pass, cache, err);
+    const Error *failure = gpu_failure(offload->gpu);
     gpu_unlock(offload->gpu);
-    return ok;
+    if (failure) {
+        offload_retire(offload, failure);
+        info->gpu = (GpuPlan){ 0 };
+    }
+    return uploaded || failure;
 }
 
 void offload_close(Offload *offload)

@@ -134,7 +134,7 @@ static void norm_residual(Pass *pass, const Norm *norm)
 
 static GpuCache cache_of(const Offload *offload, const Layer *layer)
 {
-    GpuCache cache = mirror_of_layer(&offload->mirror, offload->model, layer);
+    GpuCache cache = mirror_of_layer(&offload->mirror, layer);
     cache.rows = offload->step.facts;
     cache.tables = offload->step.tables;
     cache.tile_turns = offload->scratch.tile_turns;

@@ -1,5 +1,6 @@
 #include "int/model/budget.h"
 #include "int/model/offload/state.h"
+#include "rt/format.h"
 
 static void choose_stages(const Model *model, size_t wanted, GpuPlan *plan)
 {
@@ -14,6 +15,17 @@ static void choose_stages(const Model *model, size_t wanted, GpuPlan *plan)
     }
 }
 
+static bool fit_batch(const Model *model, InstanceInfo *info, Error *err)
+{
+    for (; !scratch_fits_pinned(model, info); info->batch--) {
+        if (info->batch == 1)
+            return fail(err, "a context of %zu tokens is more than a step can carry to the GPU",
+                        info->context);
+        info->gpu.batch_lowered = true;
+    }
+    return true;
+}
+
 bool offload_choose(const Model *model, const InstanceOptions *options, InstanceInfo *info,
                     Error *err)
 {
@@ -25,7 +37,8 @@ bool offload_choose(const Model *model, const InstanceOptions *options, Instance
     info->gpu.pinned_bytes = options->gpu.pinned_bytes;
     if (model->vocabulary > (size_t)GPU_MOST_STRIPS * STRIP_ROWS)
         return fail(err, "a vocabulary of %zu tokens is too large for the GPU", model->vocabulary);
-    return true;
+    /* The context is still 0, and may lower the batch a little more. */
+    return !gpu_plan_has_work(&info->gpu) || fit_batch(model, info, err);
 }
 
 static Mirror mirror_for(const Model *model, const InstanceInfo *info)
@@ -65,24 +78,24 @@ static bool refuse_size(const Model *model, InstanceInfo *info, Error *err)
     }
     const GpuPlan *plan = &info->gpu;
     info->too_large = true;
+    char advice[32] = "";
+    if (layers)
+        format_text(advice, sizeof advice, "; %zu would fit", layers);
     return fail(err,
-                "%zu layers need %llu MiB of video memory (weights %llu, cache for %zu tokens "
-                "%llu, scratch %llu), but %llu MiB are left for them; %zu would fit",
-                plan->layers, whole_mib(gpu_plan_bytes(plan)), whole_mib(plan->weight_bytes),
-                info->cache_tokens, whole_mib(plan->cache_bytes), whole_mib(plan->scratch_bytes),
-                (unsigned long long)(plan->allowed_bytes / MIB), layers);
+                "%zu layers%s need %llu MiB of video memory (weights %llu, cache for %zu tokens "
+                "%llu, scratch %llu), but %llu MiB are left for them%s",
+                plan->layers, plan->has_head ? " and the output head" : "",
+                whole_mib(gpu_plan_bytes(plan)), whole_mib(plan->weight_bytes), info->cache_tokens,
+                whole_mib(plan->cache_bytes), whole_mib(plan->scratch_bytes),
+                (unsigned long long)(plan->allowed_bytes / MIB), advice);
 }
 
 bool offload_fit(const Model *model, const InstanceOptions *options, InstanceInfo *info, Error *err)
 {
     if (!gpu_plan_has_work(&info->gpu))
         return true;
-    while (!scratch_fits_pinned(model, info)) {
-        if (info->batch == 1)
-            return fail(err, "a context of %zu tokens is more than a step can carry to the GPU",
-                        info->context);
-        info->batch--;
-    }
+    if (!fit_batch(model, info, err))
+        return false;
     bool may_shrink = options->cache_tokens == CACHE_BY_MEMORY && !info->pooling;
     while (!size_video(model, info)) {
         if (!may_shrink || info->cache_tokens < info->context + TILE_KEYS)

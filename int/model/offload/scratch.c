@@ -24,6 +24,8 @@ static RowNeeds row_needs(const Model *model, const InstanceInfo *info)
         needs.inner = MAX(needs.inner, MAX(layer->spec.projected + gates, layer->spec.hidden));
         needs.operand = MAX(needs.operand, MAX(layer->spec.mixed, layer->spec.hidden));
         needs.heads = MAX(needs.heads, layer->spec.heads);
+        needs.query_channels += layer->spec.mixed;
+        needs.most_seen = MAX(needs.most_seen, spec_most_seen(spec, &layer->spec, info->context));
         needs.stored_bytes += keeps_keys(model) ? stored_layer_bytes(model, layer, 1) : 0;
     }
     if (model->change_slots)

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *name; /* of the card; NULL in a plan that was made without one */
     bool has_layer[MAX_LAYERS], has_head;
+    bool batch_lowered;
     size_t layers;
     size_t expert_layers, recurrent_layers; /* which cannot go there */
     uint64_t weight_bytes, cache_bytes, scratch_bytes;

@@ -12,6 +12,8 @@ typedef struct {
     size_t inner, operand; /* columns */
     size_t rank, adapted;  /* columns between an adapter's matrices, and of its product */
     size_t heads;          /* of a layer, at most */
+    size_t query_channels; /* of all the layers */
+    size_t most_seen;      /* keys, by any query */
     size_t stored_bytes;   /* all the layers' keys and values */
     size_t table_entries;  /* for one sequence */
     size_t turn_sets;      /* the model's rotations: 1, or 2 with local layers */

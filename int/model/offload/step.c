@@ -3,6 +3,10 @@
 #include "kernels/nvidia/stored.h"
 #include "rt/format.h"
 
+/* Channels of queries times keys, in one step. Each costs six bytes of loads, so by estimate this
+ * is a few seconds at worst. */
+#define MOST_ATTENDED (UINT64_C(1) << 39)
+
 static bool has_stage(const Offload *offload, size_t stage)
 {
     size_t layers = offload->model->spec.layer_count;
@@ -25,14 +29,17 @@ size_t offload_rows_that_fit(const Offload *offload, const Row *rows, size_t cou
 {
     if (!offload || offload->failed)
         return count;
+    const RowNeeds *needs = &offload->scratch.needs;
     size_t taken = 0;
-    for (size_t scored = 0; taken < count; taken++) {
+    for (uint64_t scored = 0, keys = 0; taken < count; taken++) {
         scored += rows[taken].logits != NULL;
-        if (scratch_result_bytes(offload->model, &offload->scratch.needs, taken + 1, scored) >
-            offload->plan.pinned_bytes)
+        keys += MIN(rows[taken].position + 1, needs->most_seen);
+        if (scratch_result_bytes(offload->model, needs, taken + 1, scored) >
+                offload->plan.pinned_bytes ||
+            keys * needs->query_channels > MOST_ATTENDED)
             break;
     }
-    return taken;
+    return MAX(taken, 1);
 }
 
 /* ---- Inputs ---- */
