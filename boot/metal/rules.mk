@@ -9,7 +9,8 @@ ISO   := $(BUILD)/engine.iso
 
 METAL_PLATFORM := $(patsubst %,$(BUILD)/obj/%.o, \
                     $(basename $(call find,boot/metal rt/metal,%.c %.asm)))
-NOT_LINUX      := $(filter-out $(BUILD)/obj/boot/linux/% $(BUILD)/obj/rt/linux/%,$(OBJECTS))
+NOT_LINUX      := $(filter-out $(BUILD)/obj/boot/linux/% $(BUILD)/obj/rt/linux/% \
+                    $(BUILD)/obj/kernels/nvidia/image.o,$(OBJECTS)) $(BUILD)/obj/boot/metal/no_gpu.o
 
 ifneq ($(filter metal iso run-metal,$(MAKECMDGOALS)),)
   $(if $(filter x86_64,$(ARCH)),,$(error the bare-metal engine is for x86_64, not $(ARCH)))
@@ -21,6 +22,10 @@ link_metal = $(call step,LINK) $(CC) $(TARGET) $(LINKER) -nostdlib -static -T bo
 
 $(BUILD)/obj/%.o: %.asm
 	$(call step,NASM) $(NASM) -f elf64 $(WERROR) $< -o $@
+
+# With no driver to run it, the GPU's code would only be megabytes more to trust.
+$(BUILD)/obj/boot/metal/no_gpu.o: kernels/nvidia/image.c $(BUILD)/flags
+	$(call step,CC) $(CC) $(TARGET) $(call product_flags,$(<D)/) -MMD -MP -c $< -o $@
 
 $(BUILD)/metal_sources: FORCE
 	$(call record,$(METAL_PLATFORM))

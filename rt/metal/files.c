@@ -2,6 +2,7 @@
 #include "rt/metal/files.h"
 
 #include "rt/file_stamp.h"
+#include "rt/metal/console_file.h"
 #include "rt/platform.h"
 #include "rt/sort.h"
 #include "rt/str.h"
@@ -86,11 +87,14 @@ bool os_file_open(const char *path, OsFile *file, FileInfo *info, Error *err)
 {
     Found found;
     *file = (OsFile){ -1, path };
-    if (!find(path, "open", &found, err))
+    if (console_file_is_draft(path))
+        file->handle = CONSOLE_HANDLE;
+    else if (!find(path, "open", &found, err))
         return false;
-    if (!found.file)
+    else if (!found.file)
         return fail(err, "%s is a directory, not a file", path);
-    file->handle = FIRST_HANDLE + (int)(found.file - files_all(&(size_t){ 0 }));
+    else
+        file->handle = FIRST_HANDLE + (int)(found.file - files_all(&(size_t){ 0 }));
     return !info || os_file_info(*file, info, err);
 }
 
@@ -101,13 +105,16 @@ void os_file_close(OsFile file)
 
 bool os_file_read_at(OsFile file, uint64_t offset, void *bytes, size_t len, Error *err)
 {
-    const File *source = file_of(file);
+    Str printed = file.handle == CONSOLE_HANDLE ? console_file_contents() : STR("");
+    Extent source = file_of(file)
+                        ? file_of(file)->extent
+                        : (Extent){ .start = (uintptr_t)printed.ptr, .size = printed.len };
     if (!len)
         return true;
-    if (!source || offset > source->extent.size || len > source->extent.size - offset)
+    if (offset > source.size || len > source.size - offset)
         return fail(err, "cannot read %zu bytes at offset %llu of %s: the file ends early", len,
                     (unsigned long long)offset, file.path);
-    return extent_read(&source->extent, offset, bytes, len, err) ||
+    return extent_read(&source, offset, bytes, len, err) ||
            fail(err, "cannot read %s: %s", file.path, err->text);
 }
 

@@ -1,12 +1,10 @@
-/* Nothing here can write to a disk, run a program or drive a GPU. The one file that can be created
- * is the console, which is how a receipt leaves a machine that has no network. */
+/* Nothing here can write to a disk, run a program or drive a GPU. */
 #include "rt/child.h"
 #include "rt/device.h"
 #include "rt/journal.h"
+#include "rt/metal/console_file.h"
 #include "rt/platform.h"
 #include "rt/str.h"
-
-#define CONSOLE_PATH "/dev/console"
 
 static bool refuse_to_write(const char *path, Error *err)
 {
@@ -15,10 +13,12 @@ static bool refuse_to_write(const char *path, Error *err)
 
 bool os_file_create_draft(const char *path, const char *name, OsFile *file, Error *err)
 {
-    (void)path;
-    bool is_console = str_equal_c(STR(CONSOLE_PATH), name);
-    *file = (OsFile){ is_console ? OS_STDOUT : -1, name };
-    return is_console || refuse_to_write(name, err);
+    *file = (OsFile){ -1, name };
+    if (!str_equal_c(STR(CONSOLE_PATH), name))
+        return refuse_to_write(name, err);
+    console_file_start_draft(path);
+    file->handle = CONSOLE_HANDLE;
+    return true;
 }
 
 bool os_file_create(const char *path, OsFile *file, Error *err)
@@ -35,12 +35,12 @@ bool os_file_create_private(const char *path, const char *name, OsFile *file, Er
 
 bool os_file_sync(OsFile file, Error *err)
 {
-    return file.handle == OS_STDOUT || refuse_to_write(file.path, err);
+    return file.handle == CONSOLE_HANDLE || refuse_to_write(file.path, err);
 }
 
 bool os_file_write(OsFile file, const void *bytes, size_t len, Error *err)
 {
-    return os_file_sync(file, err) && os_write_stream(OS_STDOUT, str_make(bytes, len));
+    return os_file_sync(file, err) && console_file_write(str_make(bytes, len), err);
 }
 
 bool os_file_append(OsFile file, Str bytes, size_t *written, Error *err)
@@ -58,14 +58,15 @@ bool os_file_make_executable(OsFile file, Error *err)
 
 bool os_rename(const char *from, const char *to, Error *err)
 {
-    (void)from;
-    return str_equal_c(STR(CONSOLE_PATH), to) || refuse_to_write(to, err);
+    return (str_equal_c(STR(CONSOLE_PATH), to) && os_remove(from)) || refuse_to_write(to, err);
 }
 
 bool os_remove(const char *path)
 {
-    (void)path;
-    return false;
+    bool is_draft = console_file_is_draft(path);
+    if (is_draft)
+        console_file_end_draft();
+    return is_draft;
 }
 
 /* What the sandbox forbids, this platform has no code for. */

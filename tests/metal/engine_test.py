@@ -83,7 +83,7 @@ def metal_chats_on_the_console():
     template.write_text("{% for m in messages %}{{ m.content }};{% endfor %}")
     flags = ["--digest", "--temp", "0", "-n", "6", "--chat-template-file"]
     on_linux = lib.engine("run", "-m", TINY, *flags, template, input="Grüß\nagain\n").stderr
-    line = f"run {' '.join(flags)} chat.jinja"
+    line = f"run {' '.join(flags)} chat.jinja --receipt /dev/console"
     with Machine(line, files=[TINY, template], cpu="qemu64") as machine:
         for keys in "wrong\x15Grüü\x7fß\x1b[D\r\n", "again\r":
             machine.expect("\n> ")
@@ -94,6 +94,9 @@ def metal_chats_on_the_console():
     digests = re.findall(r"digest: \w+", ending.text)
     assert ending.status == 0 and len(digests) == 2, ending.text
     assert digests == re.findall(r"digest: \w+", on_linux), ending.text
+    receipts = [line + "\n" for line in ending.lines if line.startswith('{"receipt"')]
+    assert len(receipts) == 2, ending.text
+    lib.engine("verify", "-", "-m", TINY, input="".join(receipts))
 
 
 @lib.test
@@ -140,6 +143,8 @@ for name, case in {
     ),
     "a_receipt_file": (1, "only /dev/console can be", "run -p a --receipt r.json", WITH_MODEL),
     "to_quantize": (1, "only /dev/console can be", "quantize tiny.gguf q --type Q8_0", WITH_MODEL),
+    "to_save_a_session": (1, "cannot write s", "run -p a --raw --session s", WITH_MODEL),
+    "the_gpu": (1, "no GPU", "run -p a --raw -ngl all", WITH_MODEL),
     "an_audit_log": (1, "every disk is read-only", "serve --audit-log log", WITH_MODEL),
 }.items():
     lib.run_test(f"metal_refuses_{name}", refuses, *case)

@@ -94,7 +94,8 @@ class Console:
         while self._read(deadline):
             pass
         text = self.output.decode(errors="replace").replace("\r\n", "\n")
-        return self.process.wait(), text.strip("\n")
+        # A slow host makes progress bars appear, which then wipe their line.
+        return self.process.wait(), re.sub(r".*\r\x1b\[K", "", text).strip("\n")
 
 
 class Machine(Console):
