@@ -115,7 +115,6 @@ static bool run_row(Comparison *c, size_t row, Error *err)
     arena_rewind(&c->model_mem, 0);
     if (!open_model(c->args, &model_flags, &c->model_mem, &model, err))
         return false;
-    progress_update(&c->run.bar, ledger->count, ledger->total);
     bool ok =
         kv_probe_run(&c->probe, model.instance, row % c->plan.type_count == 0, &reading, err) &&
         (row < ledger->count || kv_record(&c->plan, &model, &reading, ledger, err));

@@ -92,7 +92,8 @@ static bool record_next(Sitting *sitting, Ledger *ledger, Error *err)
         put_bool(w, "too_long", true);
         return exam_end_record(sitting->exam, ledger, err);
     }
-    if (!greedy_finish(&sitting->runner, *job, sitting->scratch, &reply, &summary, err) ||
+    if (!greedy_finish(&sitting->runner, *job, (Progress){ 0 }, sitting->scratch, &reply, &summary,
+                       err) ||
         !write_grade(item, reply, sitting->scratch, w, err))
         return item_blame(item, err);
     job_release(*job);

@@ -1,6 +1,9 @@
 #include "int/eval/greedy.h"
 
 #include "rt/json_put.h"
+#include "rt/platform.h"
+
+#define REDRAW_NS (200 * NS_PER_MS)
 
 Request greedy_request(size_t token_cap)
 {
@@ -11,9 +14,20 @@ Request greedy_request(size_t token_cap)
     return request;
 }
 
-bool greedy_finish(Runner *runner, Job *job, Arena *mem, Str *reply, Summary *summary, Error *err)
+static JobEvent watch(Runner *runner, Job *job, Progress *bar)
 {
-    JobEvent last = runner_finish(runner, job);
+    JobEvent event = { .kind = EVENT_TEXT };
+    for (size_t done; bar->enabled && !job_poll(job, &event); event_wait(&runner->woken, REDRAW_NS))
+        if (job_progress(job, &done))
+            progress_update(bar, done, job_prompt(job).count);
+    progress_clear(bar);
+    return event.kind == EVENT_TEXT ? runner_finish(runner, job) : event;
+}
+
+bool greedy_finish(Runner *runner, Job *job, Progress bar, Arena *mem, Str *reply, Summary *summary,
+                   Error *err)
+{
+    JobEvent last = watch(runner, job, &bar);
     if (last.kind != EVENT_DONE)
         return fail(err, "%s", last.error->text);
     *summary = *last.summary;

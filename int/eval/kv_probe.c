@@ -4,6 +4,7 @@
 #include "int/cache/kv_cache.h"
 #include "rt/fixed/precise.h"
 #include "rt/platform.h"
+#include "rt/progress.h"
 
 enum {
     DECODE_STEPS = 32, /* the last so many tokens are run one at a time, and timed */
@@ -135,12 +136,15 @@ bool kv_probe_run(KvProbe *probe, Instance *instance, bool is_reference, KvReadi
     *out = (KvReading){ .positions = MIN(probe->most_positions, length / 2),
                         .decoded = MIN((size_t)DECODE_STEPS, length) };
     Walk walk = { probe, instance, instance_sequence(instance, 0), is_reference, length, 0, out };
-    while (walk.sequence->length < length) {
+    Progress bar = progress_start("text", "tokens");
+    while (walk.sequence->length < length && !instance_failure(instance)) {
         size_t at = walk.sequence->length, prefill = length - out->decoded;
+        progress_update(&bar, at, length);
         run_span(&walk, MAX(prefill, at + 1), at >= prefill);
-        if (instance_failure(instance))
-            return fail(err, "%s", instance_failure(instance)->text);
     }
+    progress_clear(&bar);
+    if (instance_failure(instance))
+        return fail(err, "%s", instance_failure(instance)->text);
     out->kl = statistics_of(probe->divergences, out->positions);
     out->realized_bytes = realized_bytes(instance_cache(instance), walk.sequence);
     instance_truncate(instance, walk.sequence, 0);

@@ -36,7 +36,7 @@ static bool hunt_all(const NeedlePlan *plan, const TextModel *model, Haul *haul,
         NeedleSpot spot = needle_spot(plan, i);
         NeedleOutcome outcome;
         spot.length = instance_info(model->instance)->context;
-        ok = needle_hunt_try(&hunt, spot, &outcome, err);
+        ok = needle_hunt_try(&hunt, spot, i, needles_per_length(plan), &outcome, err);
         if (!ok)
             break;
         haul->found += outcome.found;

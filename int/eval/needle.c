@@ -45,7 +45,8 @@ static bool holds_number(Str reply, const char *number)
     return false;
 }
 
-bool needle_hunt_try(NeedleHunt *hunt, NeedleSpot spot, NeedleOutcome *out, Error *err)
+bool needle_hunt_try(NeedleHunt *hunt, NeedleSpot spot, size_t index, size_t count,
+                     NeedleOutcome *out, Error *err)
 {
     if (!make_needle(hunt, spot, &out->needle, err))
         return false;
@@ -57,7 +58,10 @@ bool needle_hunt_try(NeedleHunt *hunt, NeedleSpot spot, NeedleOutcome *out, Erro
     Job *job = service_submit(hunt->runner.service, &request, &refusal);
     if (!job)
         return fail(err, "%s", refusal.error.text);
-    bool ok = greedy_finish(&hunt->runner, job, &hunt->scratch, &out->reply, &out->summary, err);
+    char label[sizeof "needle 1000000 of 1000000"];
+    format_text(label, sizeof label, "needle %zu of %zu", index + 1, count);
+    bool ok = greedy_finish(&hunt->runner, job, progress_start(label, "tokens"), &hunt->scratch,
+                            &out->reply, &out->summary, err);
     job_release(job);
     out->found = ok && holds_number(out->reply, out->needle.number);
     return ok;
@@ -103,7 +107,7 @@ bool needle_run(NeedleHunt *hunt, Ledger *ledger, Error *err)
     while (ledger->count < ledger->total) {
         NeedleSpot spot = needle_spot(hunt->plan, ledger->count);
         NeedleOutcome outcome;
-        if (!needle_hunt_try(hunt, spot, &outcome, err))
+        if (!needle_hunt_try(hunt, spot, ledger->count, ledger->total, &outcome, err))
             return false;
         JsonWriter *w = ledger_begin_record(ledger);
         put_needle(w, spot, &outcome.needle);

@@ -73,8 +73,9 @@ typedef struct {
 /* The hunt must not move, and has the model's cache until it is stopped, even after a failure. */
 MUST_USE bool needle_hunt_start(NeedleHunt *hunt, const TextModel *model, const NeedlePlan *plan,
                                 Error *err);
-/* *out lasts until the next try. */
-MUST_USE bool needle_hunt_try(NeedleHunt *hunt, NeedleSpot spot, NeedleOutcome *out, Error *err);
+/* It is the index-th of so many, for the progress bar. *out lasts until the next try. */
+MUST_USE bool needle_hunt_try(NeedleHunt *hunt, NeedleSpot spot, size_t index, size_t count,
+                              NeedleOutcome *out, Error *err);
 void needle_hunt_stop(NeedleHunt *hunt);
 
 void needle_put_settings(const NeedlePlan *plan, JsonWriter *w);

@@ -63,6 +63,13 @@ def a_run_resumes_in_the_middle_of_a_length():
 
 
 @lib.test
+def a_simulated_gpu_gives_the_same_digest():
+    command = (*SMALL, "--lengths", 192, "--types", "i4")
+    on_gpu = report(*command, "--gpu-layers", 1, engine=lib.need_simulator())
+    assert on_gpu["digest"] == report(*command)["digest"]
+
+
+@lib.test
 def mistakes_are_named():
     expect_failure("give --types, not --kv-type", "eval", *SMALL, "--kv-type", "i8")
     expect_failure("fewer than the length", "eval", *SMALL, "-f", temp_file("short", b"Short."))

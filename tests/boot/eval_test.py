@@ -53,6 +53,13 @@ def digests_do_not_depend_on_how_a_run_is_computed():
 
 
 @lib.test
+def a_simulated_gpu_gives_the_same_report():
+    command = (*ON_CHOICES, "--limit", 2)
+    on_gpu = report(*command, "--gpu-layers", "all", engine=lib.need_simulator())
+    assert on_gpu == report(*command)
+
+
+@lib.test
 def scores_are_sums_over_the_logits_that_perplexity_saves():
     results, saved = lib.TEMP / "scores.jsonl", lib.TEMP / "logits"
     report(*ON_CHOICES, "--results", results)
