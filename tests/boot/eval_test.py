@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import subprocess
 
 import lib
@@ -50,6 +51,14 @@ def digests_do_not_depend_on_how_a_run_is_computed():
         ):
             assert report(*command, *flags) == expected, flags
         assert report(*command, "-t", 1, engine=lib.HOSTED_ENGINE) == expected
+
+
+@lib.test
+def emulated_aarch64_gives_the_same_digests():
+    lib.need_tool("aarch64-linux-gnu-gcc")
+    emulated = (lib.need_tool("qemu-aarch64"), os.environ["BUILD"] + "/aarch64/engine")
+    for command in (ON_CHOICES, ON_SUMS):
+        assert DIGESTS[command] in lib.run(*emulated, "eval", *command, "-t", 2).stdout
 
 
 @lib.test
