@@ -99,15 +99,18 @@ def a_step_is_one_submission():
 
 
 @lib.test
-def a_session_from_the_cpu_goes_on_with_one_more_submission():
+def a_session_from_the_cpu_is_sent_at_once_however_long():
     words = ["run", "-m", generated_model("gemma3"), "--raw", "-n", 1, "--temp", 0, "--digest"]
-    text, session = "Integer sums, " * 30, ["--session", lib.TEMP / "saved"]
-    simulate(*words, "-p", "and", "-ngl", "all")
-    short = counts()
-    lib.engine(*words, "-p", text, *session)
-    resumed = simulate(*words, "-p", text + "and", *session, "-ngl", "all")
-    assert counts()["submissions"] == short["submissions"] + 1
-    assert digest(resumed) == digest(lib.engine(*words, "-p", text + "and"))
+    seen = []
+    for repeats in (20, 60):
+        text, session = "Integer sums, " * repeats, ["--session", lib.TEMP / f"saved{repeats}"]
+        lib.engine(*words, "-p", text, *session)
+        resumed = simulate(*words, "-p", text + "and", *session, "-ngl", "all")
+        assert digest(resumed) == digest(lib.engine(*words, "-p", text + "and"))
+        seen.append(counts())
+    assert (
+        seen[0]["submissions"] == seen[1]["submissions"] and seen[0]["copies"] < seen[1]["copies"]
+    )
 
 
 def fails_at_each_of_the_last(steps, kind, words, result_of):
