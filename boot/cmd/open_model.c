@@ -114,6 +114,7 @@ static bool plan(const Args *args, const ModelFlags *flags, const Gguf *gguf,
             return false;
         tried.cache_tokens = MAX(out->cache_tokens / 2, least);
     }
+    options->adapters = &flags->adapters; /* not those of `tried`, which is gone */
     return true;
 }
 
