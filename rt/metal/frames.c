@@ -16,7 +16,7 @@ static uint64_t total_bytes, used_bytes, peak_bytes, limit_bytes;
 
 void memory_lock(void)
 {
-    __asm__ volatile("testb $0, (%%rsp); testb $0, -4096(%%rsp)" : : : "cc", "memory");
+    back_next_stack_page();
     spin_lock(&lock);
 }
 

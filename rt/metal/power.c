@@ -57,7 +57,10 @@ static _Noreturn void turn_off(int status)
 
 static _Noreturn void end(int status, const char *cause)
 {
-    interrupts_off();
+    /* From here on a page fault halts. A handler's stack is backed, and so is that of a thread that
+     * holds memory_lock. */
+    if (interrupts_off())
+        back_next_stack_page();
     if (atomic_exchange(&ending, true))
         halt_for_good();
     processors_stop_others();

@@ -83,6 +83,12 @@ static inline void interrupts_on(void)
     __asm__ volatile("sti" : : : "memory");
 }
 
+/* A thread's stack is backed as it is touched. For code that cannot take a page fault. */
+static inline void back_next_stack_page(void)
+{
+    __asm__ volatile("testb $0, (%%rsp); testb $0, -4096(%%rsp)" : : : "cc", "memory");
+}
+
 static inline _Noreturn void halt_for_good(void)
 {
     for (;;)

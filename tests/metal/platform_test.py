@@ -40,6 +40,11 @@ for kind, cause in {
     lib.run_test(f"metal_reports_fault_{kind}", fault_is_reported, kind, cause)
 
 
+@lib.test
+def metal_ends_with_its_line_at_the_end_of_a_stack_page():
+    assert probe("leave 512") == (7, [])
+
+
 def threads_share(cpus, cores, cpu):
     ending = probe(f"AVX={int(cpu == 'max')} threads", cpus=cpus, cpu=cpu)
     assert ending == (0, [f"{cores} cores, 18 turns, 600 counted"]), ending

@@ -73,6 +73,15 @@ static void exhaust(Words words)
         memory[offset] = 1;
 }
 
+/* With so little of the stack's page left that ending needs the next, which nothing has touched. */
+static void leave_at_page_end(Words words)
+{
+    uintptr_t top = ((uintptr_t)&words - MIB) & -os_page_size();
+    top += number(words[0]);
+    *(volatile uint8_t *)top = 0;
+    __asm__ volatile("mov %0, %%rsp; call os_exit" : : "r"(top), "D"(7) : "memory");
+}
+
 /* ---- Threads ---- */
 
 enum { THREADS = 6, ROUNDS = 3 };
@@ -300,11 +309,17 @@ int engine_main(size_t count, const char *const *words)
     static const struct {
         const char *name;
         void (*run)(Words words);
-    } trials[] = { { "fault", fault },     { "exhaust", exhaust },
-                   { "threads", threads }, { "release", release_under_reader },
-                   { "recycle", recycle }, { "limit", limit },
-                   { "sleep", sleep },     { "echo", echo },
-                   { "list", list },       { "input", hash_input } };
+    } trials[] = { { "fault", fault },
+                   { "exhaust", exhaust },
+                   { "threads", threads },
+                   { "release", release_under_reader },
+                   { "recycle", recycle },
+                   { "limit", limit },
+                   { "sleep", sleep },
+                   { "echo", echo },
+                   { "list", list },
+                   { "input", hash_input },
+                   { "leave", leave_at_page_end } };
     for (size_t i = 0; count && i < COUNT_OF(trials); i++) {
         if (str_equal_c(str_from_c(words[0]), trials[i].name)) {
             trials[i].run(words + 1);
