@@ -111,9 +111,8 @@ static bool is_behind(Processor *processor, uint64_t release)
 }
 
 /* With interrupts on, so that two processors that wait for each other both get on. */
-static void make_all_forget(void)
+static void make_all_forget(uint64_t release)
 {
-    uint64_t release = atomic_fetch_add(&releases, 1) + 1;
     size_t processors = processor_count();
     bool were_on = interrupts_off();
     ASSERT(were_on);
@@ -135,9 +134,13 @@ void os_release(void *base, size_t size)
     ASSERT(r && !r->ending && r->place.start == place.start && r->place.end == place.end);
     r->ending = true;
     Unmapped unmapped = page_tables_unmap(place);
+    /* Counted under the lock, and so before a table that has gone can be replaced: a processor that
+     * has cached the old one finds nothing in it. */
+    bool was_backed = unmapped.small.count || unmapped.large.count;
+    uint64_t release = was_backed ? atomic_fetch_add(&releases, 1) + 1 : 0;
     memory_unlock();
-    if (unmapped.small.count || unmapped.large.count)
-        make_all_forget();
+    if (was_backed)
+        make_all_forget(release);
 
     memory_lock();
     r = find(place.start); /* it may have moved */

@@ -36,6 +36,14 @@ extern const uint8_t idle_loop[];
 static SpinLock lock;
 static Queue ready = { .end = &ready.first }, sleeping = { .end = &sleeping.first };
 
+/* A listed thread may lie behind a page table that is newer than the one that this processor has
+ * cached, and a handler cannot take the page fault that would put that right. */
+static void lock_queues(void)
+{
+    spin_lock(&lock);
+    paging_catch_up();
+}
+
 static void enqueue(Queue *queue, OsThread *thread)
 {
     thread->next = NULL;
@@ -129,7 +137,7 @@ void threads_choose(Processor *self, Registers *registers)
     uint64_t now = os_monotonic_ns();
     if (registers->vector == VECTOR_TIMER)
         self->alarm = OS_FOREVER;
-    spin_lock(&lock);
+    lock_queues();
     if (self->thread && set_aside(self, self->thread, registers, now))
         self->thread = NULL;
     self->available = !self->thread && !ready.first;
@@ -201,7 +209,7 @@ OsThread *os_thread_start(void (*run)(void *context), void *context)
     thread->run = run;
     thread->context = context;
     atomic_store(&thread->alive, 1);
-    spin_lock(&lock);
+    lock_queues();
     make_ready(thread);
     spin_unlock(&lock);
     return thread;
@@ -236,7 +244,7 @@ void os_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_n
 
 void os_futex_wake(_Atomic uint32_t *word, uint32_t count)
 {
-    spin_lock(&lock);
+    lock_queues();
     wake(word, count);
     spin_unlock(&lock);
 }
