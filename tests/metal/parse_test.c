@@ -105,6 +105,21 @@ TEST(metal_acpi_damage_leaves_a_plain_pc)
     CHECK(!acpi.processor_count && acpi.io_apics[0].address == 0xFEC00000);
 }
 
+TEST(metal_acpi_forgives_the_checksum_of_aml_and_tells_of_a_far_table)
+{
+    enum { AML_CHECKSUM = 544 + 9, TOP_OF_FIRST_TABLE_ADDRESS = 64 + 39 };
+    PhysicalMemory memory = memory_of(test_read_file("tests/fuzz/corpus/acpi/fixed-hardware"));
+    uint8_t *bytes = (uint8_t *)memory.origin;
+    Error err;
+    bytes[AML_CHECKSUM]++;
+    CHECK_OK(acpi_read(memory, 16, &acpi, &err), err);
+    CHECK(acpi.processor_count == 3 && acpi.power[0].address == 0x604);
+    bytes[TOP_OF_FIRST_TABLE_ADDRESS] = 1;
+    acpi_put_checksums_right(bytes, memory.size);
+    CHECK(!acpi_read(memory, 16, &acpi, &err));
+    CHECK_STR(str_from_c(err.text), "the ACPI table APIC is missing or out of reach");
+}
+
 TEST(metal_command_line_holds_the_most_words_that_fit)
 {
     static CommandLine line;

@@ -44,8 +44,10 @@ static bool read_table(PhysicalMemory memory, uint64_t address, const char *name
     if (!physical_read(memory, address, HEADER_SIZE, out))
         return fail(err, "the ACPI table %s is out of reach", name);
     uint64_t size = table_field(*out, 4, 4);
+    /* Firmware patches its AML at start-up, and may not sum it again. It is only searched. */
+    bool is_aml = str_equal_c(STR("DSDT"), name);
     return (has_name(memory, address, name) && size >= HEADER_SIZE && size <= MAX_TABLE_SIZE &&
-            physical_read(memory, address, size, out) && sums_to_zero(*out)) ||
+            physical_read(memory, address, size, out) && (is_aml || sums_to_zero(*out))) ||
            fail(err, "the ACPI table %s is damaged", name);
 }
 
@@ -200,7 +202,7 @@ static bool read_tables(PhysicalMemory memory, uint64_t address, Acpi *acpi, Err
                                               read_hardware(memory, table, acpi, err)))
             return false;
     }
-    return true;
+    return acpi->processor_count || fail(err, "the ACPI table APIC is missing or out of reach");
 }
 
 static void describe_plain_pc(Acpi *acpi)
