@@ -139,12 +139,23 @@ def refuses(part, words, extra):
     assert all(line.startswith("network: ") for line in ending.lines[:-1]), ending
 
 
+@lib.test
+def metal_names_a_missing_link_and_a_foreign_address():
+    (lib.TEMP / "monitor.in").write_text("set_link net off\ncont\n")
+    (lib.TEMP / "monitor.out").touch()
+    extra = [*card(), "-S", "-monitor", f"pipe:{lib.TEMP}/monitor"]
+    model = generated_model()
+    line = f"ip=10.0.2.15/24 serve -m {model.name} --host 10.0.2.16"
+    status, (_, warning, refusal) = boot(line, [model], extra=extra)
+    assert warning.startswith("warning: the network card has no link"), warning
+    assert status == 1 and refusal.endswith("this machine's address is 10.0.2.15"), refusal
+
+
 SILENT = ["-netdev", "user,id=net,restrict=on,ipv4=off,ipv6=on", *card()[2:]]
 for name, *case in [
     ("no_card", "no network card", LOOPBACK, []),
     ("no_dhcp_answer", "no DHCP server answered in 1 s", f"{LOOPBACK} dhcp_wait=1", SILENT),
     ("a_bad_address", "ip=10.0.2.300/24 is neither", "ip=10.0.2.300/24", card()),
-    ("a_foreign_address", "this machine's address is 10.0.2.15", "--host 10.0.2.16", card()),
     ("unreachable_loopback", "nobody could reach loopback", "", card()),
 ]:
     lib.run_test(f"metal_names_{name}", refuses, *case)

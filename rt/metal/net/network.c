@@ -46,6 +46,8 @@ static void report_address(const Ipv4Config *config)
         format_text(gateway, sizeof gateway, "gateway " IPV4_FORMAT, IPV4_ARG(config->gateway));
     print_err("network: " IPV4_FORMAT "/%u%s, %s\n", IPV4_ARG(config->address), bits,
               stack->uses_dhcp ? " from DHCP" : "", gateway);
+    if (!card_has_link())
+        print_err("warning: the network card has no link, so no client can connect yet\n");
 }
 
 static void report_changes(void)
