@@ -41,6 +41,8 @@ _Noreturn void metal_main(uint32_t magic, uint32_t information)
     serial_start();
     interrupts_prepare();
     processor_adopt_first();
+    if (!apic_is_present())
+        machine_fail(STATUS_FAILED, "this processor has no APIC, or firmware has turned it off");
     if (!boot_info_read(reachable, magic, information, &boot, &err))
         machine_fail(STATUS_FAILED, "%s", err.text);
     if (!acpi_read(reachable, boot.acpi_root, &acpi, &err))

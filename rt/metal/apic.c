@@ -37,6 +37,12 @@ static void local_write(uint32_t number, uint32_t value)
         msr_write(MSR_X2APIC + number, value);
 }
 
+bool apic_is_present(void)
+{
+    enum { HAS_APIC = 1 << 9 };
+    return cpu_leaf(1).edx & HAS_APIC;
+}
+
 uint32_t apic_start(void)
 {
     msr_write(MSR_APIC_BASE, msr_read(MSR_APIC_BASE) | BASE_ENABLED);

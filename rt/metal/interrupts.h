@@ -28,6 +28,7 @@ MUST_USE bool interrupt_allocate(InterruptHandler *handler, void *context, uint8
 
 /* ---- The interrupt controllers ---- */
 
+bool apic_is_present(void);
 /* Masks every line, and starts the first processor's local APIC. The tables are borrowed. */
 void interrupts_start(const Acpi *acpi);
 /* Starts this processor's, and returns its id. */

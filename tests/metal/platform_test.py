@@ -154,6 +154,8 @@ def metal_old_processor_is_refused():
         with Machine("echo", cpu=cpu, memory=16, image=PROBE) as machine:
             line = "engine: this processor lacks long mode or no-execute pages"
             assert machine.wait() == (3, line)
+    line = "engine: this processor has no APIC, or firmware has turned it off"
+    assert probe("echo", cpu="qemu64,-apic") == (1, [line])
 
 
 @lib.test
