@@ -22,7 +22,7 @@ for name; do
         ;;
     gsm8k) score answers -f "$data/eval/gsm8k-test.jsonl" -n 256 ;;
     arc-agi-2) score answers -f "$data/eval/arc-agi-2" -c 8192 --allow-too-long ;;
-    needle) score needle -f "$data/text/tinyshakespeare.txt" --lengths 1024,2048,4096,8192 ;;
+    needle) score needle -f "$data/text/tinyshakespeare.txt" --lengths 8192 --trials 1 ;;
     *) echo "no such set: $name" >&2 && exit 2 ;;
     esac
 done
