@@ -89,7 +89,7 @@ static void post(const Route *route, const Json *body, Str sent, Arena *scratch,
     Str name = { 0 };
     bool needs_model =
         !dialect->choose_model || dialect->choose_model(body, &name) != NEED_NO_MODEL;
-    Incoming in = { &catalog, needs_model ? served : NULL, body, scratch, keep, sent };
+    Incoming in = { &catalog, needs_model ? served : NULL, body, scratch, keep, .body_text = sent };
     Call call = call_start(keep);
     ApiError error;
     size_t scratch_mark = arena_mark(scratch), keep_mark = arena_mark(keep);
