@@ -1,109 +1,52 @@
 #include "int/eval/grading.h"
 
-#include "rt/str.h"
-
-static uint8_t lower(uint8_t c)
-{
-    return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
-}
-
-static bool is_word_byte(uint8_t c)
-{
-    return ascii_is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'z');
-}
-
-static bool is_among(uint8_t c, Str set)
-{
-    return str_find_byte(set, c) != STR_NOT_FOUND;
-}
-
-static uint8_t byte_at(Str text, size_t at)
-{
-    return at < text.len ? text.ptr[at] : 0;
-}
-
-static Str skip_all(Str text, Str set)
-{
-    while (text.len && is_among(text.ptr[0], set))
-        text = str_skip(text, 1);
-    return text;
-}
+#include "int/eval/numerals.h"
+#include "int/eval/reply_text.h"
 
 /* ---- Where a reply announces its answer ---- */
+
+static bool take_marker(Str *text)
+{
+    static const Str symbols[] = { STR_INIT("####"), STR_INIT("\\boxed{") };
+    static const Str endings[] = { STR_INIT(" is"), STR_INIT(":") };
+    Str word;
+    if (take_phrase(text, symbols, COUNT_OF(symbols)))
+        return true;
+    if (!str_take(text, sizeof "answer" - 1, &word) || !str_equal_nocase(word, STR("answer")))
+        return false;
+    *text = skip_all(*text, STR("*_"));
+    return take_phrase(text, endings, COUNT_OF(endings));
+}
 
 /* Moves *end back to the start of the last marker before it, and gives what follows the marker. */
 static bool previous_marker(Str text, size_t *end, Str *after)
 {
-    static const Str markers[] = { STR_INIT("answer is"), STR_INIT("answer:"), STR_INIT("####"),
-                                   STR_INIT("\\boxed{") };
     while (*end > 0) {
-        Str rest = str_skip(text, --*end), head;
-        for (size_t i = 0; i < COUNT_OF(markers); i++) {
-            *after = rest;
-            if (str_take(after, markers[i].len, &head) && str_equal_nocase(head, markers[i]) &&
-                !(i == 0 && is_word_byte(byte_at(*after, 0))))
-                return true;
-        }
+        *after = str_skip(text, --*end);
+        if (take_marker(after))
+            return true;
     }
     return false;
 }
 
 /* ---- Numbers ---- */
 
-/* A comma and exactly three digits. */
-static bool is_group(Str text, size_t at)
+/* Parentheses after a number hold a remark on it, whose equals signs do not count. */
+static Str after_last_equals(Str text)
 {
-    return byte_at(text, at) == ',' && ascii_is_digit(byte_at(text, at + 1)) &&
-           ascii_is_digit(byte_at(text, at + 2)) && ascii_is_digit(byte_at(text, at + 3)) &&
-           !ascii_is_digit(byte_at(text, at + 4));
-}
-
-static bool is_point(Str text, size_t at)
-{
-    return byte_at(text, at) == '.' && ascii_is_digit(byte_at(text, at + 1));
-}
-
-/* The length of the number that starts there, or 0. A dash after a word or a number is no sign. */
-static size_t number_length(Str text, size_t start)
-{
-    size_t at = start;
-    bool follows_word = start && is_word_byte(text.ptr[start - 1]);
-    if (byte_at(text, at) == '-' && !follows_word)
-        at += byte_at(text, at + 1) == '$' ? 2 : 1;
-    if (!ascii_is_digit(byte_at(text, at)) && (follows_word || !is_point(text, at)))
-        return 0;
-    while (ascii_is_digit(byte_at(text, at)) || is_group(text, at))
-        at++;
-    if (is_point(text, at))
-        for (at++; ascii_is_digit(byte_at(text, at));)
-            at++;
-    return at - start;
-}
-
-static Str find_number(Str text, bool last)
-{
-    Str found = { 0 };
-    for (size_t at = 0; at < text.len && (last || !found.len);) {
-        size_t length = number_length(text, at);
-        if (length)
-            found = str_slice(text, at, at + length);
-        at += MAX(length, 1);
+    size_t start = 0, depth = 0;
+    bool after_number = false;
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t c = text.ptr[i];
+        after_number |= ascii_is_digit(c);
+        depth += c == '(' && after_number;
+        depth -= c == ')' && depth;
+        if (c == '=' && !depth) {
+            start = i + 1;
+            after_number = false;
+        }
     }
-    return found;
-}
-
-static void write_number(Str number, Buffer *out)
-{
-    bool negative = str_take_prefix(&number, STR("-"));
-    Str whole = skip_all(str_take_until(&number, '.'), STR("$0,")), fraction = number;
-    while (str_ends_with(fraction, STR("0")))
-        fraction.len--;
-    buffer_append_c(out, negative && whole.len + fraction.len ? "-" : "");
-    buffer_append_c(out, whole.len ? "" : "0");
-    while (whole.len)
-        buffer_append(out, str_take_until(&whole, ','));
-    buffer_append_c(out, fraction.len ? "." : "");
-    buffer_append(out, fraction);
+    return str_skip(text, start);
 }
 
 /* The first in the sentence, or if that is a sum, the first after its last equals sign. */
@@ -112,7 +55,7 @@ static Str result_of_sentence(Str text)
     text = skip_all(text, STR(" \t\r\n:*$"));
     text = str_take_until(&text, '\n');
     text.len = MIN(text.len, str_find(text, STR(". ")));
-    return find_number(str_skip(text, str_find_last_byte(text, '=') + 1), false);
+    return numeral_find(after_last_equals(text), false);
 }
 
 /* "####" also begins a Markdown heading, so there the number must stand alone. */
@@ -133,36 +76,60 @@ AnswerKind grading_kind_of(Str key)
     Str last_line = str_skip(key, str_find_last_byte(key, '\n') + 1); /* not found wraps to 0 */
     if (str_take_prefix(&last_line, STR("####")))
         key = str_trim(last_line);
-    return key.len && number_length(key, 0) == key.len ? ANSWER_NUMBER : ANSWER_TEXT;
+    return numeral_is_decimal(key) ? ANSWER_NUMBER : ANSWER_TEXT;
 }
 
 /* ---- Texts ---- */
 
-static Str inside_braces(Str text)
+static bool take_font(Str *text)
 {
-    size_t end = 0;
-    for (size_t depth = 1; end < text.len; end++) {
-        depth += text.ptr[end] == '{';
-        if (text.ptr[end] == '}' && --depth == 0)
-            break;
-    }
-    return str_slice(text, 0, end);
+    static const Str fonts[] = { STR_INIT("\\text{"), STR_INIT("\\textbf{"), STR_INIT("\\textit{"),
+                                 STR_INIT("\\mathrm{"), STR_INIT("\\mathbf{") };
+    return take_phrase(text, fonts, COUNT_OF(fonts));
+}
+
+static Str trim_marks(Str text)
+{
+    const Str marks = STR(" \t\r\n*\"`");
+    text = skip_all(text, marks);
+    while (text.len && (is_among(text.ptr[text.len - 1], marks) || str_ends_with(text, STR("."))))
+        text.len--;
+    return text;
+}
+
+/* These go only in pairs: alone, one may be an apostrophe or a currency. */
+static Str unwrap(Str text)
+{
+    static const Str pairs[][2] = {
+        { STR_INIT("'"), STR_INIT("'") },
+        { STR_INIT("$"), STR_INIT("$") },
+        { STR_INIT("\\("), STR_INIT("\\)") },
+        { STR_INIT("\xE2\x80\x98"), STR_INIT("\xE2\x80\x99") }, /* curly quotes */
+        { STR_INIT("\xE2\x80\x9C"), STR_INIT("\xE2\x80\x9D") },
+    };
+    Str inner = text;
+    if (take_font(&inner))
+        return inside_braces(inner).len + 1 == inner.len ? inside_braces(inner) : text;
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (str_take_prefix(&inner, pairs[i][0]))
+            return inner.len > pairs[i][1].len && str_ends_with(inner, pairs[i][1])
+                       ? str_slice(inner, 0, inner.len - pairs[i][1].len)
+                       : text;
+    return text;
 }
 
 static Str announced_text(Str text)
 {
-    const Str wrapping = STR(" \t\r\n*\"`");
+    enum { MOST_WRAPPINGS = 4 };
     Str after;
     size_t end = text.len;
     if (previous_marker(text, &end, &after)) {
         after = skip_all(after, STR(" \t\r\n:*"));
         text = text.ptr[end] == '\\' ? inside_braces(after) : str_take_until(&after, '\n');
     }
-    text = skip_all(text, wrapping);
-    while (text.len &&
-           (is_among(text.ptr[text.len - 1], wrapping) || str_ends_with(text, STR("."))))
-        text.len--;
-    return text;
+    for (int i = 0; i < MOST_WRAPPINGS; i++)
+        text = unwrap(trim_marks(text));
+    return trim_marks(text);
 }
 
 /* ---- Grids ---- */
@@ -211,9 +178,9 @@ void grading_canonical(AnswerKind kind, Str text, Buffer *out)
         write_grid(find_grid(text), out);
     } else if (kind == ANSWER_NUMBER) {
         Str number = announced_number(text);
-        number = number.len ? number : find_number(text, true);
+        number = number.len ? number : numeral_find(text, true);
         if (number.len)
-            write_number(number, out);
+            numeral_write(number, out);
     } else {
         text = announced_text(text);
         for (size_t i = 0; i < text.len; i++)
@@ -223,24 +190,82 @@ void grading_canonical(AnswerKind kind, Str text, Buffer *out)
 
 /* ---- Choices ---- */
 
-/* Unannounced, "A plant..." and "I think..." are words, so a space may not follow the letter. */
-static size_t leading_letter(Str text, bool announced, size_t count)
+typedef struct {
+    size_t index;  /* the count of choices if there is no letter */
+    bool labelled; /* as in "option A", so it is no word */
+    Str rest;
+} Letter;
+
+static Letter leading_letter(Str text, size_t count)
 {
-    text = skip_all(text, STR(" \t\r\n:*$([{\"'"));
-    uint8_t next = byte_at(text, 1);
-    bool alone = announced ? !is_word_byte(next) : !next || is_among(next, STR(".):*]\r\n"));
+    static const Str labels[] = { STR_INIT("option"), STR_INIT("choice"), STR_INIT("letter") };
+    static const Str fillers[] = { STR_INIT("I think"), STR_INIT("I believe"), STR_INIT("it is"),
+                                   STR_INIT("it's"), STR_INIT("\\(") };
+    bool labelled = false;
+    for (size_t before = SIZE_MAX; text.len < before;) {
+        before = text.len;
+        text = skip_all(text, STR(" \t\r\n:*_`$([{\"'"));
+        labelled |= take_phrase(&text, labels, COUNT_OF(labels));
+        take_phrase(&text, fillers, COUNT_OF(fillers));
+        take_font(&text);
+    }
     size_t index = (size_t)byte_at(text, 0) - 'A';
-    return alone && index < count ? index : count;
+    if (index >= count || is_word_byte(byte_at(text, 1)))
+        return (Letter){ .index = count };
+    return (Letter){ index, labelled, str_skip(text, 1) };
+}
+
+/* "A plant", "I see" and "I'm", but not "A because" or the letter before its own choice. */
+static bool is_word(Letter letter, const Str *choices)
+{
+    static const Str sequels[] = { STR_INIT("because"), STR_INIT("since"), STR_INIT("as"),
+                                   STR_INIT("is"),      STR_INIT("which"), STR_INIT("and"),
+                                   STR_INIT("or"),      STR_INIT("but"),   STR_INIT("for"),
+                                   STR_INIT("given"),   STR_INIT("based"), STR_INIT("due") };
+    Str next = letter.rest;
+    if (letter.labelled || !is_among((uint8_t)('A' + letter.index), STR("AI")))
+        return false;
+    if (str_take_prefix(&next, STR("'")) || str_take_prefix(&next, STR("\xE2\x80\x99")))
+        return is_word_byte(byte_at(next, 0));
+    return str_take_prefix(&next, STR(" ")) && is_word_byte(byte_at(next, 0)) &&
+           !take_phrase(&next, sequels, COUNT_OF(sequels)) &&
+           !take_phrase(&next, &choices[letter.index], 1);
+}
+
+/* "A or B" and "(A), (B)", but not "A, and B is wrong". */
+static bool is_hedged(Letter letter, const Str *choices, size_t count)
+{
+    static const Str joints[] = { STR_INIT("or"), STR_INIT("and"), STR_INIT(","), STR_INIT("/"),
+                                  STR_INIT("&") };
+    Str rest = skip_all(letter.rest, STR(" *_`$)]}\"'\\"));
+    size_t before = rest.len;
+    while (take_phrase(&rest, joints, COUNT_OF(joints)))
+        rest = skip_all(rest, STR(" "));
+    Letter other = leading_letter(rest, count);
+    return rest.len < before && other.index < count && other.index != letter.index &&
+           !is_word(other, choices) &&
+           !str_starts_with(skip_all(other.rest, STR("*)")), STR(" is "));
+}
+
+/* Unannounced, any letter may open a sentence, so a space may not follow it. */
+static Letter find_letter(Str reply, const Str *choices, size_t count)
+{
+    Str after;
+    for (size_t end = reply.len; previous_marker(reply, &end, &after);) {
+        Letter letter = leading_letter(after, count);
+        if (letter.index < count && !is_word(letter, choices))
+            return letter;
+    }
+    Letter letter = leading_letter(str_trim(reply), count);
+    bool alone = !letter.rest.len || is_among(letter.rest.ptr[0], STR(".):*]}\r\n"));
+    return alone ? letter : (Letter){ .index = count };
 }
 
 size_t grading_choice(Str reply, const Str *choices, size_t count)
 {
-    Str spelled = announced_text(reply), after;
-    size_t index = count;
-    for (size_t end = reply.len; index == count && previous_marker(reply, &end, &after);)
-        index = leading_letter(after, true, count);
-    if (index == count)
-        index = leading_letter(str_trim(reply), false, count);
+    Str spelled = announced_text(reply);
+    Letter letter = find_letter(reply, choices, count);
+    size_t index = is_hedged(letter, choices, count) ? count : letter.index;
     /* A choice's whole text outweighs a letter that is only its first word. */
     for (size_t i = 0; i < count && (index == count || spelled.len > 1); i++)
         if (spelled.len && str_equal_nocase(spelled, announced_text(choices[i])))

@@ -42,6 +42,25 @@ TEST(grading_finds_numbers)
         { "-0.00", "0" },
         { "007", "7" },
         { "100.", "100" },
+        { "The answer is 1/2.", "1/2" },
+        { "so about 1 / 2", "1 / 2" },
+        { "\\boxed{\\frac{3}{4}}", "\\frac{3}{4}" },
+        { "\\boxed{-\\dfrac34}", "-\\dfrac34" },
+        { "The answer is 2 1/2 cups", "2 1/2" },
+        { "The answer is 2\\frac{1}{2}", "2\\frac{1}{2}" },
+        { "The answer is 2½.", "2½" },
+        { "\\frac{1", "\\frac{1" },
+        { "The answer is 36/2 = 18", "18" },
+        { "The answer is $18/day", "18" },
+        { "The answer is −5.", "-5" },
+        { "10−4", "4" },
+        { "\\boxed{-\\$5}", "-5" },
+        { "\\boxed{1{,}200}", "1200" },
+        { "\\boxed{1\\,200,\\!000}", "1200000" },
+        { "The answer is 18 (20 - 18 = 2).", "18" },
+        { "The answer is 2 * (3 + 4) = 14 (as 7 = 3 + 4)", "14" },
+        { "The answer is \\(9 * 2 = 18\\)", "18" },
+        { "**Answer**: 7, in 2 steps", "7" },
         { "no idea - sorry.", "" },
         { "", "" },
     };
@@ -55,6 +74,12 @@ TEST(grading_finds_texts)
         { "I think the answer is **New York**.\nBye", "new york" },
         { "Answer: \"yes\"", "yes" },
         { "The answer is \\boxed{\\frac{1}{2}}.", "\\frac{1}{2}" },
+        { "\\boxed{\\text{Paris}}", "paris" },
+        { "The answer is $\\textbf{Paris}$.", "paris" },
+        { "\\text{a} or \\text{b}", "\\text{a} or \\text{b}" },
+        { "'Paris'", "paris" },
+        { "The answer is “Paris.”", "paris" },
+        { "'90s", "'90s" },
         { "It is Paris", "it is paris" },
         { "The answer is", "" },
     };
@@ -85,6 +110,15 @@ TEST(grading_tells_numeric_keys_from_texts)
     CHECK_EQ(grading_kind_of(STR("because\n#### no")), ANSWER_TEXT);
 }
 
+/* The letter after the last choice's stands for none. */
+static void check_choices(const Str *choices, size_t choice_count, const Case *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t pick = grading_choice(str_from_c(cases[i].reply), choices, choice_count);
+        CHECK_MSG('A' + pick == (size_t)cases[i].answer[0], "'%s' gives %zu", cases[i].reply, pick);
+    }
+}
+
 TEST(grading_finds_choices)
 {
     static const Str choices[] = { STR_INIT("water"), STR_INIT("A plant"), STR_INIT("air"),
@@ -104,9 +138,30 @@ TEST(grading_finds_choices)
         { "The answer is F", "E" },
         { "The answer is Both", "E" },
         { "", "E" },
+        { "**Answer**: B", "B" },
+        { "\\boxed{\\text{B}}", "B" },
+        { "The answer is option B.", "B" },
+        { "The answer is option A here", "A" },
+        { "The answer is \\(\\mathbf{C}\\)", "C" },
+        { "The answer is A or B.", "E" },
+        { "Answer: C\nNo, the answer is (A), (B) or (C)", "E" },
+        { "The answer is **B**/**C**", "E" },
+        { "The answer is A, and B is wrong", "A" },
+        { "The answer is A because of B", "A" },
+        { "The answer is A water", "A" },
+        { "Answer: A good question", "E" },
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        size_t pick = grading_choice(str_from_c(cases[i].reply), choices, COUNT_OF(choices));
-        CHECK_MSG('A' + pick == (size_t)cases[i].answer[0], "'%s' gives %zu", cases[i].reply, pick);
-    }
+    check_choices(choices, COUNT_OF(choices), cases, COUNT_OF(cases));
+}
+
+TEST(grading_tells_the_pronoun_from_the_ninth_letter)
+{
+    static const Str choices[10] = { 0 };
+    static const Case cases[] = {
+        { "Answer: I think it is B.", "B" }, { "Answer: I do not know", "K" },
+        { "Answer: I'm not sure", "K" },     { "The answer is B, I guess", "B" },
+        { "The answer is I.", "I" },         { "The answer is I because", "I" },
+        { "The answer is 'I'", "I" },        { "The answer is H or I", "K" },
+    };
+    check_choices(choices, COUNT_OF(choices), cases, COUNT_OF(cases));
 }
