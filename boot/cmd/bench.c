@@ -68,6 +68,7 @@ static const Flag *const flags[] = {
 typedef struct {
     const char *path;
     const InstanceInfo *info;
+    ModelModes modes;
     BenchPlan plan;
     BenchResult prefill, decode;
     Ceilings ceilings;
@@ -186,6 +187,11 @@ static void write_json(JsonWriter *w, const Report *report)
         json_write_key(w, counts[i].key);
         json_write_u64(w, counts[i].value);
     }
+    if (modes_any(report->modes)) {
+        uint8_t modes[MODES_JSON_MAX];
+        json_write_key(w, "modes");
+        json_write_raw(w, modes_json(&report->modes, modes));
+    }
     json_write_key(w, "load_average");
     json_write_raw(w, str_from_c(report->load));
     if (plan->profile) {
@@ -274,6 +280,7 @@ static bool run(const Args *args, Arena *mem, Error *err)
     model_flags.context = bench_context(&report.plan);
     model_flags.sequences = report.plan.sequences;
     report.path = model_flags.path;
+    report.modes = model_flags.modes;
     TextModel model;
     if (!open_model(args, &model_flags, mem, &model, err))
         return false;

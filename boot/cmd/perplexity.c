@@ -156,7 +156,8 @@ static Figure count_figure(const char *key, const char *label, size_t count)
         Figure){ .key = key, .label = label, .value = decimal_from_fixed((int64_t)count, 0, 0) };
 }
 
-static void print_report(const PerplexityTask *task, const PerplexityReport *report, bool as_json)
+static void print_report(const PerplexityTask *task, const PerplexityReport *report,
+                         ModelModes modes, bool as_json)
 {
     enum { FIGURES_WITHOUT_BASE = 4 };
     const Figure figures[] = {
@@ -183,6 +184,11 @@ static void print_report(const PerplexityTask *task, const PerplexityReport *rep
         print_out("%c\"%s\":%s", figure == figures ? '{' : ',', figure->key, figure->value.text);
         if (figure->error.len)
             print_out(",\"%s_error\":%s", figure->key, figure->error.text);
+    }
+    if (as_json && modes_any(modes)) {
+        uint8_t storage[MODES_JSON_MAX];
+        Str object = modes_json(&modes, storage);
+        print_out(",\"modes\":%.*s", STR_ARG(object));
     }
     if (as_json)
         print_out("}\n");
@@ -235,7 +241,7 @@ static bool run_against(const Args *args, const BaseFile *base, Arena *mem, Erro
     bool ok = choose_tokens(args, &model, text, &scratch, &task, err) &&
               measure(args, model.instance, task, mem, &report, err);
     if (ok)
-        print_report(&task, &report, args_given(args, &json));
+        print_report(&task, &report, model_flags.modes, args_given(args, &json));
     arena_destroy(&scratch);
     close_model(&model);
     return ok;

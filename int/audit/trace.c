@@ -210,7 +210,7 @@ static void see(void *context, const Pass *pass, Operation operation, const Laye
         write_row(tracer, pass, operation, layer, row);
 }
 
-static PRINTF_LIKE(2, 3) void write_line(const Tracer *tracer, const char *format, ...)
+static PRINTF_LIKE(2, 3) void write_text(const Tracer *tracer, const char *format, ...)
 {
     char storage[2 * RECORD_BYTES];
     Buffer line = buffer_fixed(storage, sizeof storage);
@@ -241,8 +241,14 @@ bool trace_start(Instance *instance, const TraceOptions *options, Arena *mem, Tr
         (Tracer){ instance, *options, { see, tracer, options->router_scores }, .lines = lines };
     char hex[SHA256_HEX_SIZE];
     format_hex(hex, options->model_sha256, SHA256_BYTES);
-    write_line(tracer, TRACE_OPENING " %d arithmetic %d model %s\n", TRACE_VERSION,
+    write_text(tracer, TRACE_OPENING " %d arithmetic %d model %s", TRACE_VERSION,
                ARITHMETIC_VERSION, hex);
+    for (size_t mode = 0; mode < MODE_COUNT; mode++) {
+        DecimalText value = mode_text(&options->modes, mode);
+        if (value.len)
+            write_text(tracer, " %s %s", mode_name(mode), value.text);
+    }
+    write_text(tracer, "\n");
     instance_observe(instance, &tracer->observer);
     return true;
 }
@@ -252,7 +258,7 @@ TraceTotals trace_finish(Tracer *tracer)
     instance_observe(tracer->instance, NULL);
     flush(tracer);
     const TraceTotals *totals = &tracer->totals;
-    write_line(
+    write_text(
         tracer, "end steps %llu threshold %s under %llu saturated %llu\n",
         (unsigned long long)totals->steps,
         decimal_from_fixed(tracer->options.threshold, LOGIT_FRACTION_BITS, THRESHOLD_DECIMALS).text,

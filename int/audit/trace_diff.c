@@ -3,11 +3,11 @@
 #include "int/audit/trace.h"
 #include "rt/str.h"
 
-enum { MAX_LINE_BYTES = 256 };
+enum { MAX_LINE_BYTES = 512 }; /* the first may name every mode */
 
 typedef struct {
     const char *name;
-    Str arithmetic, model;
+    Str arithmetic, model, modes;
     Str records;                                  /* the lines between the first and the last */
     Str steps, threshold, close_steps, saturated; /* from the last */
 } Trace;
@@ -71,6 +71,7 @@ static bool read_trace(TraceText file, Trace *out, Error *why)
     if (!take_field(&line, "arithmetic", &out->arithmetic) ||
         !take_field(&line, "model", &out->model))
         return fail(why, "%s: the first line is damaged", file.name);
+    out->modes = line.len ? line : STR("none");
     out->records = rest;
     size_t left, count = 0;
     for (; left = rest.len, is_record(line = take_line(&rest)); count++)
@@ -168,6 +169,9 @@ Verdict trace_diff(TraceText text_a, TraceText text_b, Buffer *report, Error *wh
         buffer_append_c(report, "note: they are of different model files\n");
     if (!str_equal(a.arithmetic, b.arithmetic))
         buffer_append_c(report, "note: they are of different arithmetic versions\n");
+    if (!str_equal(a.modes, b.modes))
+        buffer_printf(report, "note: they are of different modes\n  %s: %.*s\n  %s: %.*s\n", a.name,
+                      STR_ARG(a.modes), b.name, STR_ARG(b.modes));
     if (!find_first_difference(&a, &b, report)) {
         buffer_append_c(report, "the traces are the same\n");
         return VERDICT_SAME;

@@ -2,6 +2,7 @@
 
 #include "rt/fixed/ieee.h"
 #include "rt/format.h"
+#include "rt/json_put.h"
 #include "rt/str.h"
 
 typedef enum { MODE_WORD, MODE_COUNTED, MODE_TILES, MODE_F32 } ModeKind;
@@ -53,6 +54,21 @@ DecimalText mode_text(const ModelModes *modes, size_t mode)
         return field->kind == MODE_F32 ? decimal_from_f32(value) : decimal_from_fixed(value, 0, 0);
     out.len = format_text(out.text, sizeof out.text, "%s", field->words[value]);
     return out;
+}
+
+Str modes_json(const ModelModes *modes, uint8_t storage[MODES_JSON_MAX])
+{
+    Buffer text = buffer_fixed(storage, MODES_JSON_MAX);
+    JsonWriter w = { .out = &text };
+    json_begin_object(&w);
+    for (size_t mode = 0; mode < MODE_COUNT; mode++) {
+        DecimalText value = mode_text(modes, mode);
+        if (value.len)
+            put_text(&w, mode_name(mode), value.text);
+    }
+    json_end_object(&w);
+    ASSERT(!text.overflow);
+    return buffer_str(&text);
 }
 
 static bool parse_word(const ModeField *field, Str text, uint32_t *out, Error *err)

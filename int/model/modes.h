@@ -29,13 +29,18 @@ typedef struct {
     uint32_t yarn_beta_fast, yarn_beta_slow, rope_low_freq_factor, rope_high_freq_factor;
 } ModelModes;
 
-enum { MODE_COUNT = sizeof(ModelModes) / sizeof(uint32_t) };
+enum { MODE_COUNT = sizeof(ModelModes) / sizeof(uint32_t), MODES_JSON_MAX = 2048 };
 
 #define MODE_OF(member) (offsetof(ModelModes, member) / sizeof(uint32_t))
 
 static inline bool modes_equal(ModelModes a, ModelModes b)
 {
     return !memcmp(&a, &b, sizeof a);
+}
+
+static inline bool modes_any(ModelModes modes)
+{
+    return !modes_equal(modes, (ModelModes){ 0 });
 }
 
 /* Whether the file's scale, factors and gain are set aside. */
@@ -48,6 +53,8 @@ static inline bool modes_replace_scaling(const ModelModes *modes)
 const char *mode_name(size_t mode);
 /* As a receipt holds it; empty if the mode is 0. */
 DecimalText mode_text(const ModelModes *modes, size_t mode);
+/* A JSON object, in storage, of the modes that are not 0. */
+Str modes_json(const ModelModes *modes, uint8_t storage[MODES_JSON_MAX]);
 /* The error says what the text must be, and leaves the mode's name to the caller. */
 MUST_USE bool mode_set(ModelModes *modes, size_t mode, Str text, Error *err);
 

@@ -23,13 +23,9 @@ Str session_identity_text(const ModelIdentity *identity, uint8_t storage[SESSION
         json_write_cstr(&w, both);
     }
     json_end_array(&w);
-    open_object(&w, "modes");
-    for (size_t mode = 0; mode < MODE_COUNT; mode++) {
-        DecimalText value = mode_text(&identity->modes, mode);
-        if (value.text[0])
-            put_text(&w, mode_name(mode), value.text);
-    }
-    json_end_object(&w);
+    uint8_t modes[MODES_JSON_MAX];
+    json_write_key(&w, "modes");
+    json_write_raw(&w, modes_json(&identity->modes, modes));
     json_end_object(&w);
     ASSERT(!text.overflow);
     return buffer_str(&text);
