@@ -16,6 +16,8 @@ MUST_USE bool new_file_start_private(const char *path, Arena *mem, NewFile *out,
 MUST_USE bool new_file_finish(NewFile *draft, Error *err);
 /* Removes the temporary file, if the draft was started and not finished. */
 void new_file_abandon(NewFile *draft);
+/* Whether one of the two would replace the other. Neither need exist yet. */
+bool new_file_same_place(const char *a, const char *b, Arena *scratch);
 /* Removes the path's temporary files that nobody has written for an hour: a kill left those. */
 void new_file_sweep(const char *path, Arena *scratch);
 

@@ -3,9 +3,9 @@
 #include "boot/cmd/open_model.h"
 #include "boot/cmd/prompt_flags.h"
 #include "boot/cmd/scheduler_flags.h"
+#include "gguf/new_file.h"
 #include "rt/format.h"
 #include "rt/platform.h"
-#include "rt/str.h"
 
 static const Flag digest = {
     .names = "--digest",
@@ -69,6 +69,13 @@ static bool converse(const Args *args, const TextModel *model, Talk *talk, Arena
     return ok;
 }
 
+static bool start_receipts(Talk *talk, const char *path, Arena *mem, Error *err)
+{
+    if (talk->session.path && new_file_same_place(path, talk->session.path, mem))
+        return fail(err, "the receipt and the session need a file each");
+    return receipt_file_start(talk->receipts, path, mem, err);
+}
+
 static bool run(const Args *args, Arena *mem, Error *err)
 {
     ReceiptFile file;
@@ -78,16 +85,11 @@ static bool run(const Args *args, Arena *mem, Error *err)
         return false;
     talk.request.digest = args_given(args, &digest);
 
-    Str receipt_path = args_str(args, &receipt);
-    if (receipt_path.len && (str_equal(receipt_path, args_str(args, &flag_session)) ||
-                             str_equal(receipt_path, args_str(args, &flag_prompt_cache))))
-        return fail(err, "the receipt and the session need a file each");
-
     ModelFlags model_flags;
     TextModel model;
     if (!model_flags_read(args, mem, &model_flags, err) ||
         !session_file_read_flags(args, talk.request.kind == PROMPT_CHAT, mem, &talk.session, err) ||
-        (talk.receipts && !receipt_file_start(&file, args_text(args, &receipt), mem, err)) ||
+        (talk.receipts && !start_receipts(&talk, args_text(args, &receipt), mem, err)) ||
         !open_model(args, &model_flags, mem, &model, err))
         return false;
     bool needs_hash = talk.receipts || talk.session.path;

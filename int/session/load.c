@@ -161,11 +161,16 @@ static bool read_annex(Loader *loader, uint32_t tag)
     return false;
 }
 
+static bool is_of_pages(uint32_t tag)
+{
+    return tag == TAG_PAGE || tag == TAG_WINDOW || tag == TAG_STATE;
+}
+
 /* Up to the start of the first other record, which has *tag. */
 static bool read_pages(Loader *loader, uint32_t *tag)
 {
     for (bool ok = true; ok && records_next(&loader->reader, tag);) {
-        if (*tag != TAG_PAGE && *tag != TAG_WINDOW && *tag != TAG_STATE)
+        if (!is_of_pages(*tag))
             return true;
         ok = *tag == TAG_PAGE ? read_page(loader) : read_annex(loader, *tag);
     }
@@ -200,12 +205,29 @@ static bool read_chat(RecordReader *r, Arena *mem, Json *out)
 static bool read_ending(Loader *loader, uint32_t tag, Arena *mem)
 {
     RecordReader *r = &loader->reader;
+    loader->session.has_chat = tag == TAG_CHAT && r->left > sizeof "[]" - 1;
     if (tag == TAG_CHAT && !(read_chat(r, mem, &loader->session.messages) && records_next(r, &tag)))
         return false;
     if (tag != TAG_END)
         return records_refuse(r, "is out of place");
     return records_check(r) &&
            (r->offset == r->size || records_refuse(r, "ends it, but more bytes follow"));
+}
+
+bool session_check_replaceable(const char *path, const ModelIdentity *ours, Error *err)
+{
+    Loader *loader = loader_open(path, ours, err);
+    if (!loader)
+        return false;
+    RecordReader *r = &loader->reader;
+    uint32_t tag;
+    bool ok = records_next(r, &tag);
+    while (ok && is_of_pages(tag))
+        ok = pass_over(r) && records_next(r, &tag);
+    ok = ((ok && read_ending(loader, tag, NULL)) || fail(err, "%s", r->error.text)) &&
+         (!loader->session.has_chat || fail(err, "%s holds a conversation", path));
+    loader_close(loader);
+    return ok;
 }
 
 bool session_load(const char *path, const TextModel *model, Service *service, Arena *mem,

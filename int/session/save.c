@@ -120,6 +120,11 @@ bool session_draft_add_latest(SessionDraft *draft, Service *service, size_t prom
     return !gave_way;
 }
 
+size_t session_draft_tokens(const SessionDraft *draft)
+{
+    return draft->tokens;
+}
+
 bool session_draft_finish(SessionDraft *draft, const Json *messages, SessionSize *size, Error *err)
 {
     if (messages) {

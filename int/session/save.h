@@ -24,6 +24,9 @@ void session_draft_add_prompt(SessionDraft *draft, Service *service, Tokens toke
  * soon as a job waits, and returns false. */
 bool session_draft_add_latest(SessionDraft *draft, Service *service, size_t prompts, bool give_way);
 
+/* Those that have been added. */
+size_t session_draft_tokens(const SessionDraft *draft);
+
 /* Puts the file in place of the earlier one. messages may be NULL. */
 MUST_USE bool session_draft_finish(SessionDraft *draft, const Json *messages, SessionSize *size,
                                    Error *err);

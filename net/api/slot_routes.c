@@ -70,20 +70,34 @@ static void put_outcome(SlotCall *call, const char *const keys[3], SessionSize s
     json_end_object(&call->reply);
 }
 
-static bool save(SlotCall *call, Arena *scratch, ApiError *error)
+static bool check_target(const SlotCall *call, ApiError *error)
 {
     FileInfo info;
-    if (os_path_info(call->path, &info, &error->message) && info.size &&
-        !session_has_mark(call->path))
+    if (!os_path_info(call->path, &info, &error->message) || !info.size)
+        return true;
+    if (!session_has_mark(call->path))
         return api_refuse(error, "filename", "%.*s is no session file, and would be replaced",
                           STR_ARG(call->name));
+    return session_check_replaceable(call->path, &call->served->model->identity, &error->message) ||
+           fail(&error->message, "%s, so it is not replaced", error->message.text) ||
+           refuse_file(call, HTTP_BAD_REQUEST, "session_not_saved", error);
+}
+
+static bool save(SlotCall *call, Arena *scratch, ApiError *error)
+{
+    if (!check_target(call, error))
+        return false;
     SessionDraft *draft = NULL;
     SessionSize size;
     bool ok = session_prepare_path(call->path, scratch, &error->message) &&
               session_draft_start(call->path, call->served->model, &draft, &error->message) &&
-              session_draft_add_latest(draft, call->served->service, 1, false) &&
-              session_draft_finish(draft, NULL, &size, &error->message);
+              session_draft_add_latest(draft, call->served->service, 1, false);
+    bool empty = ok && !session_draft_tokens(draft);
+    ok = ok && !empty && session_draft_finish(draft, NULL, &size, &error->message);
     session_draft_close(draft);
+    if (empty)
+        return api_fail(error, HTTP_BAD_REQUEST, NULL, "session_not_saved",
+                        "the cache holds no prompt to save");
     if (!ok)
         return refuse_file(call, HTTP_INTERNAL_ERROR, "session_not_saved", error);
     put_outcome(call, (const char *const[]){ "n_saved", "n_written", "save_ms" }, size);

@@ -37,7 +37,22 @@ static void warn(const Keeper *keeper, const char *what, const Error *err)
               err->text);
 }
 
-static void restore(const Keeper *keeper, Arena *scratch)
+static bool has_file(const Keeper *keeper)
+{
+    FileInfo info;
+    Error ignored;
+    return os_path_info(keeper->path, &info, &ignored) && info.size;
+}
+
+static bool check_replaceable(Keeper *keeper, Error *err)
+{
+    keeper->spares_file = keeper->spares_file && has_file(keeper);
+    return !keeper->spares_file ||
+           fail(err, "%s was refused or holds a conversation, and is left as it is; remove it",
+                keeper->path);
+}
+
+static void restore(Keeper *keeper, Arena *scratch)
 {
     const Served *served = keeper->served;
     uint64_t start = os_monotonic_ns();
@@ -45,12 +60,14 @@ static void restore(const Keeper *keeper, Arena *scratch)
     Error err;
     if (!session_prepare_path(keeper->path, scratch, &err))
         warn(keeper, "may not be saved", &err);
-    if (!os_path_info(keeper->path, &(FileInfo){ 0 }, &err))
+    keeper->spares_file = has_file(keeper);
+    if (!keeper->spares_file)
         return;
     if (!session_load(keeper->path, served->model, served->service, NULL, &session, &err)) {
         warn(keeper, "were not all restored", &err);
         return;
     }
+    keeper->spares_file = session.has_chat;
     report(keeper, "restored", session.size, start);
     if (session.left_out)
         print_err("note: the cache has no room for %zu more, of the oldest prompts\n",
@@ -74,7 +91,8 @@ static bool save(Keeper *keeper, bool give_way)
     SessionDraft *draft = NULL;
     SessionSize size;
     Error err;
-    bool ok = session_draft_start(keeper->path, served->model, &draft, &err);
+    bool ok = check_replaceable(keeper, &err) &&
+              session_draft_start(keeper->path, served->model, &draft, &err);
     if (ok && session_draft_add_latest(draft, served->service, SIZE_MAX, give_way)) {
         ok = session_draft_finish(draft, NULL, &size, &err);
         if (ok) {
@@ -117,6 +135,8 @@ bool keeper_start(Keeper *keeper, KeeperOptions options, const Served *served, A
     keeper->served = served;
     keeper->idle_ns = options.idle_ns;
     restore(keeper, mem);
+    if (!check_replaceable(keeper, err))
+        warn(keeper, "will not be saved", err);
     keeper->saved = service_load(served->service);
     keeper->thread = options.idle_ns ? os_thread_start(save_when_idle, keeper) : NULL;
     bool ok = keeper->thread || !options.idle_ns;

@@ -17,6 +17,7 @@ typedef struct {
     Mutex lock;           /* held while it starts or stops */
     const Served *served; /* NULL unless it is started */
     const char *path;
+    bool spares_file; /* it was refused or holds a conversation, and stays until it is removed */
     uint64_t idle_ns;
     ServiceLoad saved; /* as it was at the last save */
     OsThread *thread;

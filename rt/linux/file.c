@@ -4,10 +4,11 @@
 #include "rt/sanitizer.h"
 #include "rt/sort.h"
 #include "rt/str.h"
+#include "rt/symbolic_link.h"
 
 enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100, O_EXCL = 0200, O_TRUNC = 01000 };
-enum { S_IFMT = 0170000, S_IFDIR = 0040000, S_IFREG = 0100000 };
-enum { F_SETFL = 4 };
+enum { S_IFMT = 0170000, S_IFDIR = 0040000, S_IFREG = 0100000, S_IFLNK = 0120000 };
+enum { F_SETFL = 4, AT_SYMLINK_NOFOLLOW = 0x100 };
 
 typedef struct {
     uint64_t inode, next;
@@ -39,6 +40,13 @@ bool os_path_info(const char *path, FileInfo *info, Error *err)
 {
     LinuxStat stat = { 0 };
     return describe(LINUX_CALL(SYS_FSTATAT, LINUX_AT_CWD, path, &stat), &stat, path, info, err);
+}
+
+bool os_path_is_link(const char *path)
+{
+    LinuxStat stat = { 0 };
+    return LINUX_CALL(SYS_FSTATAT, LINUX_AT_CWD, path, &stat, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (stat.mode & S_IFMT) == S_IFLNK;
 }
 
 bool os_file_info(OsFile file, FileInfo *info, Error *err)

@@ -5,6 +5,7 @@
 #include "rt/metal/console_file.h"
 #include "rt/platform.h"
 #include "rt/str.h"
+#include "rt/symbolic_link.h"
 
 static bool refuse_to_write(const char *path, Error *err)
 {
@@ -54,6 +55,12 @@ bool os_file_append(OsFile file, Str bytes, size_t *written, Error *err)
 bool os_file_make_executable(OsFile file, Error *err)
 {
     return fail(err, "cannot set the mode of %s on bare metal", file.path);
+}
+
+bool os_path_is_link(const char *path)
+{
+    (void)path;
+    return false;
 }
 
 bool os_rename(const char *from, const char *to, Error *err)

@@ -237,8 +237,28 @@ def session_flags_that_cannot_be_honoured_are_refused():
         ("absent/file", "--session", lib.TEMP / "absent/file"),
         ("absent", "--session", lib.TEMP / "absent", "--session-ro"),
         ("a file each", "--session", lib.TEMP / "both", "--receipt", lib.TEMP / "both"),
+        ("a file each", "--session", lib.TEMP / "both", "--receipt", f"{lib.TEMP}/./both"),
     ]:
         expect_failure(part, *command("llama", "-p", "x", *flags))
+
+
+@lib.test
+def links_lose_no_output():
+    before = new_file("llama", "--session", FILE, "-p", "Hi")
+    link, dangling, here = (lib.TEMP / name for name in ("link", "dangling", "here"))
+    for path, target in [(link, FILE), (dangling, "absent"), (here, ".")]:
+        path.symlink_to(target)
+    for part, *flags in [
+        ("link is a symbolic link", "--session", link),
+        ("dangling is a symbolic link", "--prompt-cache", dangling),
+        ("dangling is a symbolic link", "--receipt", dangling),
+        ("a file each", "--prompt-cache", here / "twin", "--receipt", lib.TEMP / "twin"),
+    ]:
+        expect_failure(part, *command("llama", "-p", "x", *flags))
+    assert Run("llama", "--session", link, "--session-ro", "-p", "x").reused
+    assert link.is_symlink() and dangling.is_symlink() and FILE.read_bytes() == before
+    (lib.TEMP / "apart").mkdir()
+    Run("llama", "--session", here / "twin", "--receipt", lib.TEMP / "apart/twin", "-p", "x")
 
 
 @lib.test

@@ -85,23 +85,74 @@ def server_keeps_each_models_prompts_across_unloads():
         assert ask(server, SHARED, model="qwen3") == (digests["qwen3"], 199)
 
 
+def save_conversation(path):
+    lib.engine("run", "-m", generated_model(), "-n", 0, "--session", path, "-p", "Hi")
+    return path.read_bytes()
+
+
 @lib.test
-def server_outlives_a_damaged_file_and_a_full_disk():
+def server_outlives_a_full_disk():
+    folder = new_folder()
+    small_files = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))}
+    flags = "--session-dir", folder, "--slot-save-path", folder
+    with serve(lib.ENGINE, *flags, **small_files) as server:
+        ask(server, SHARED)
+        assert "cannot write a" in slot(server, "save", filename="a").error(500)["message"]
+        server.stop()
+        assert "were not saved: cannot write" in server.log()
+    assert not list(folder.iterdir())
+
+
+@lib.test
+def server_leaves_a_refused_file_until_it_is_removed():
     folder = new_folder()
     with serve(lib.ENGINE, "--session-dir", folder) as server:
         digest, _ = ask(server, SHARED)
     (file,) = folder.iterdir()
-    damaged = file.read_bytes()[: file.stat().st_size // 2]
-    file.write_bytes(damaged)
-    small_files = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))}
-    flags = "--session-dir", folder, "--slot-save-path", folder
-    with serve(lib.ENGINE, *flags, **small_files) as server:
-        server.logged("were not all restored: .* is damaged")
-        assert ask(server, SHARED) == (digest, 64)
-        assert "cannot write a" in slot(server, "save", filename="a").error(500)["message"]
-        server.stop()
-        assert "were not saved: cannot write" in server.log()
-    assert list(folder.iterdir()) == [file] and file.read_bytes() == damaged
+    whole = file.read_bytes()
+    for kept, says, cached in [
+        (whole[: len(whole) // 2], "were not all restored: .* is damaged", 64),
+        (save_conversation(new_folder() / "chat"), "will not be saved", 0),
+        (b"notes", "is not a session file", 0),
+    ]:
+        file.write_bytes(kept)
+        with serve(lib.ENGINE, "--session-dir", folder) as server:
+            server.logged(says)
+            assert ask(server, SHARED) == (digest, cached)
+            server.stop()
+            server.logged("were not saved: .* is left as it is")
+        assert list(folder.iterdir()) == [file] and file.read_bytes() == kept
+    with serve(lib.ENGINE, "--session-dir", folder) as server:
+        ask(server, SHARED)
+        file.unlink()
+    assert file.read_bytes() == whole
+
+
+@lib.test
+def a_slot_replaces_only_its_own_kind_and_never_by_nothing():
+    folder = new_folder()
+    save_conversation(folder / "chat")
+    other = "--kv-type", "i8", "--prompt-cache", folder / "other"
+    lib.engine("run", "-m", generated_model(), "-n", 0, "-p", "Hi", *other)
+    with serve(lib.HOSTED_ENGINE, "--slot-save-path", folder) as server:
+        for prompt in (SHARED, PROMPTS[0]):
+            ask(server, prompt)
+            assert slot(server, "save", filename="good").json()["n_saved"] == len(prompt) + 4
+        (folder / "cut").write_bytes((folder / "good").read_bytes()[:-9])
+        before = {path: path.read_bytes() for path in folder.iterdir()}
+
+        def refused(name, part):
+            error = slot(server, "save", filename=name).error(400)
+            assert error["code"] == "session_not_saved" and part in error["message"], error
+            assert str(folder) not in error["message"]
+
+        refused("chat", "chat holds a conversation")
+        refused("other", "kv_type is i8")
+        refused("cut", "is damaged")
+        slot(server, "erase").json()
+        refused("good", "no prompt")
+        refused("new", "no prompt")
+    assert before == {path: path.read_bytes() for path in folder.iterdir()}
 
 
 @lib.test
