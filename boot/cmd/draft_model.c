@@ -1,6 +1,7 @@
 #include "boot/cmd/draft_model.h"
 
 #include "boot/cmd/scheduler_flags.h"
+#include "int/model/spec.h"
 #include "rt/format.h"
 #include "rt/str.h"
 
@@ -25,6 +26,19 @@ static bool check_vocabulary(const Gguf *main_file, const Gguf *draft_file, Erro
                 theirs.count, ours.count, same);
 }
 
+/* A window changes only its guesses, so a draft that cannot roll goes without. */
+static ModelModes draft_modes(const Gguf *file, ModelModes main_modes)
+{
+    ModelModes rolling = { .kv_type = main_modes.kv_type,
+                           .rolling_window = main_modes.rolling_window,
+                           .sink_tokens = main_modes.sink_tokens };
+    ModelSpec spec;
+    Error ignored;
+    return spec_read(file, rolling, &spec, &ignored)
+               ? rolling
+               : (ModelModes){ .kv_type = main_modes.kv_type };
+}
+
 /* The same shape of cache, in the memory that is left. */
 static InstanceOptions draft_options(const Gguf *file, InstanceOptions options,
                                      const InstanceInfo *main_info)
@@ -36,9 +50,7 @@ static InstanceOptions draft_options(const Gguf *file, InstanceOptions options,
     options.expert_cache = 0;
     options.own_bytes_per_token = 0;
     options.adapters = NULL;
-    options.modes = (ModelModes){ .kv_type = modes.kv_type,
-                                  .rolling_window = modes.rolling_window,
-                                  .sink_tokens = modes.sink_tokens };
+    options.modes = draft_modes(file, modes);
     options.gpu.memory -= MIN(options.gpu.memory, gpu_plan_bytes(&main_info->gpu));
     options.memory = MAX(options.memory - instance_bytes(main_info), UINT64_C(1));
     /* Its factors change only guesses, so the long ones serve wherever the short ones cannot. */

@@ -189,10 +189,12 @@ bool open_model(const Args *args, const ModelFlags *flags, Arena *mem, TextModel
             "note: the model sees at most %zu tokens, the first %u and the latest; it forgets "
             "those between\n",
             seen, flags->modes.sink_tokens);
-    if (seen > info->trained_context)
-        print_err("warning: the %s of %zu tokens is more than the %zu that the model was "
-                  "trained for; past that its output gets worse\n",
-                  rolls ? "window" : "context", seen, info->trained_context);
+    size_t reach = MAX(info->trained_context, info->stretched_context);
+    if (seen > reach)
+        print_err("warning: the %s of %zu tokens is more than the %zu that the model %s; past that "
+                  "its output gets worse\n",
+                  rolls ? "window" : "context", seen, reach,
+                  reach > info->trained_context ? "is stretched to" : "was trained for");
     if (info->short_of_memory)
         print_err("warning: memory is short, so the context is only %zu tokens; -c fixes it\n",
                   info->context);

@@ -61,6 +61,7 @@ static bool plan(Instance *instance, const InstanceOptions *options, Error *err)
         .experts = model->spec.experts,
         .rolling_window = model->spec.modes.rolling_window,
         .trained_context = model->spec.trained_context,
+        .stretched_context = model->spec.stretched_context,
         .batch = options->batch ? options->batch : MAX(options->sequences, (size_t)DEFAULT_BATCH),
         .threads = options->pool ? pool_threads(options->pool) : options->threads,
         .sequences = model->spec.pooling ? PASSAGES_PER_PASS : MAX(options->sequences, 1),

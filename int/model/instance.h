@@ -46,7 +46,8 @@ typedef struct {
     const char *architecture, *kernels;
     size_t vocabulary; /* logits per row, padding included */
     size_t layers, experts, context, trained_context;
-    size_t rolling_window; /* the most of the context that a token sees; 0 for all */
+    size_t stretched_context; /* by --rope-scale; or 0 */
+    size_t rolling_window;    /* the most of the context that a token sees; 0 for all */
     Pooling pooling;
     size_t width;
     bool bidirectional;

@@ -81,6 +81,7 @@ typedef struct {
     size_t width, head_size;
     size_t rotated; /* leading channels of a head that RoPE turns; even */
     size_t trained_context;
+    size_t stretched_context;   /* the original one times the scale that a mode chose; or 0 */
     size_t longest_context;     /* past which the engine would not compute this model; or 0 */
     const char *longest_reason; /* what has that length */
     const char *longest_remedy;

@@ -97,16 +97,13 @@ static bool read_yarn(Reader *r)
     return true;
 }
 
-static bool choose_yarn(Reader *r)
+static bool choose_yarn(Reader *r, size_t context)
 {
     ModelSpec *spec = r->spec;
     int64_t log2_fast = log2_of_mode(spec->modes.yarn_beta_fast, F32_THIRTY_TWO);
     int64_t log2_slow = log2_of_mode(spec->modes.yarn_beta_slow, F32_ONE);
-    size_t context;
     if (log2_slow > log2_fast)
         return fail(r->err, "--yarn-beta-slow is above --yarn-beta-fast");
-    if (!read_original_context(r, &context))
-        return false;
     plan_yarn(spec, context, log2_fast, log2_slow, !spec->architecture->exact_ramp);
     return true;
 }
@@ -116,16 +113,13 @@ static uint64_t turns_q32(uint32_t bits, uint32_t fallback)
     return (uint64_t)ieee_to_fixed(IEEE_F32, bits ? bits : fallback, 32, INT64_MAX);
 }
 
-static bool choose_llama3(Reader *r)
+static bool choose_llama3(Reader *r, size_t context)
 {
     RopeSpec *rope = &r->spec->rope;
-    size_t context;
     rope->few_turns_q32 = turns_q32(r->spec->modes.rope_low_freq_factor, F32_ONE);
     rope->many_turns_q32 = turns_q32(r->spec->modes.rope_high_freq_factor, F32_FOUR);
     if (rope->few_turns_q32 >= rope->many_turns_q32)
         return fail(r->err, "--rope-low-freq-factor must be under --rope-high-freq-factor");
-    if (!read_original_context(r, &context))
-        return false;
     rope->blend_context = context;
     return true;
 }
@@ -135,8 +129,15 @@ static bool choose_scaling(Reader *r)
 {
     const ModelModes *modes = &r->spec->modes;
     r->spec->rope.log2_scale_q56 = log2_of_mode(modes->rope_scale, F32_ONE);
-    return modes->rope_scaling == ROPE_YARN     ? choose_yarn(r)
-           : modes->rope_scaling == ROPE_LLAMA3 ? choose_llama3(r)
+    size_t context;
+    if (modes->rope_scaling == ROPE_NONE)
+        return true;
+    if (!read_original_context(r, &context))
+        return false;
+    uint64_t scale_q32 = (uint64_t)ieee_to_fixed(IEEE_F32, modes->rope_scale, 32, INT64_MAX);
+    r->spec->stretched_context = multiply_shift(context, scale_q32, 32); /* under 2^52 */
+    return modes->rope_scaling == ROPE_YARN     ? choose_yarn(r, context)
+           : modes->rope_scaling == ROPE_LLAMA3 ? choose_llama3(r, context)
                                                 : true;
 }
 

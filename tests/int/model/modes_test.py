@@ -1,6 +1,7 @@
 """Each mode is honoured or refused by every command, and its receipts replay."""
 
 import json
+import re
 import sys
 
 import lib
@@ -72,6 +73,8 @@ def modes_that_a_model_cannot_honour_are_refused():
 
 def changes_with_each_mode(modes, *command):
     outputs = {lib.engine(*command, "-t", 1, *flags).stdout for flags in [(), *modes]}
+    if command[0] == "trace":  # whose first line names the modes
+        outputs = {output.partition("\n")[2] for output in outputs}
     assert len(outputs) == len(modes) + 1
 
 
@@ -84,6 +87,61 @@ def each_mode_changes_what_each_command_computes():
     changes_with_each_mode(MODES[:2], "embed", "-m", generated_model("bert"), "-p", "abc")
     encoder = ("embed", "-m", generated_model("qwen3-embed"), "-p", "abc")
     changes_with_each_mode([flags for flags in MODES if flags != WINDOW], *encoder)
+
+
+@lib.test
+def reports_name_their_modes():
+    model, text = ("-m", generated_model(), "-t", 1), temp_file("text", TEXT.encode())
+    named = {"kv_type": "i4", "rope_scaling": "yarn", "rope_scale": "4.0"}
+    for command in [
+        ("perplexity", *model, "-f", text, "-c", 16, "--chunks", 1, "--json"),
+        ("bench", *model, "-p", 2, "-n", 0, "-r", 1, "--json"),
+    ]:
+        assert "modes" not in json.loads(lib.engine(*command).stdout)
+        assert json.loads(lib.engine(*command, "--kv-type", "i4", *YARN).stdout)["modes"] == named
+
+
+@lib.test
+def diff_names_the_modes_of_traces():
+    def traced(name, *flags):
+        lib.engine("trace", "-m", generated_model(), "-o", lib.TEMP / name, *flags)
+        return lib.TEMP / name
+
+    request = "--raw", "-p", "abc", "-n", 1
+    plain, small = traced("plain", *request), traced("small", *request, "--kv-type", "i4")
+    report = lib.run(lib.ENGINE, "diff", plain, small, check=False).stdout
+    assert f"different modes\n  {plain}: none\n  {small}: kv_type i4\n" in report, report
+    many = *WINDOW, *YARN, "--kv-type", "i8", "--rope-orig-ctx", 99, "--rope-freq-base", 777.7
+    many += "--rope-attn-factor", 0.9, "--yarn-beta-fast", 9.3, "--yarn-beta-slow", 1.1
+    receipt = receipts.saved(json.dumps(receipt_of("llama", *many, characters=3)))
+    replayed = traced("replayed", "--receipt", receipt)
+    assert " rope_scaling yarn " in replayed.read_text().splitlines()[0]
+    assert "modes" not in lib.engine("diff", replayed, replayed).stdout
+
+
+@lib.test
+def a_stretched_context_warns_only_past_its_new_length():
+    def log(*flags):
+        return lib.engine("run", "-m", generated_model(), *RAW, "-p", "a", "-n", 0, *flags).stderr
+
+    trained = int(re.search(r"the (\d+) that the model was trained", log("-c", 1 << 16))[1])
+    for flags, reach in [
+        (YARN, 4 * trained),
+        ((*LLAMA3, "--rope-orig-ctx", trained // 4), 2 * trained),
+        (("--rope-scaling", "linear", "--rope-scale", 1.5), 3 * trained // 2),
+    ]:
+        assert "warning" not in log(*flags, "-c", reach)
+        assert f"the {reach} that the model is stretched to" in log(*flags, "-c", reach + 1)
+
+
+@lib.test
+def a_draft_that_cannot_roll_goes_without_the_window():
+    def digest(*flags):
+        run = "run", "-m", generated_model("qwen2"), *RAW, *WINDOW, "-p", TEXT[:600], "--digest"
+        log = lib.engine(*run, "-n", 40, *flags, errors="replace").stderr
+        return re.search(r"digest: (\w+)", log)[1]
+
+    assert digest("--draft", generated_model("phi3"), "--draft-min", 3) == digest()
 
 
 @lib.test
