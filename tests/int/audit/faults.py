@@ -48,10 +48,10 @@ FAULTS = {
     ),
     "one value": (
         "int/model/forward.c",
-        "    done(pass, OPERATION_HIDDEN, layer);\n    linear_input(",
+        "    done(pass, OPERATION_HIDDEN, layer);\n    pass->device->input(",
         "    for (size_t r = 0; r < pass->count; r++) if (pass->rows[r].position == 9 &&"
         " layer == &pass->model->layers[0]) row_values(pass->inner, r)[3] = VALUE_LIMIT;"
-        " done(pass, OPERATION_HIDDEN, layer); linear_input(",
+        " done(pass, OPERATION_HIDDEN, layer); pass->device->input(",
     ),
 }
 
