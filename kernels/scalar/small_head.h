@@ -163,6 +163,7 @@ static inline void store_small_head(KvTile *tile, size_t slot, size_t head_size,
                                     int value_step)
 {
     size_t padded = padded_head_size(head_size);
+    ASSERT(padded >= BLOCK_COLUMNS); /* or GCC doubts that x is filled */
     int32_t x[MAX_HEAD_SIZE], largest = 0;
     hadamard_blocks(key, padded, x);
     for (size_t i = 0; i < padded; i++)

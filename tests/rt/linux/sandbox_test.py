@@ -175,6 +175,7 @@ def sandbox_has_a_verdict_on_every_call_that_the_platform_makes():
     """A new call must be allowed in sandbox.c, or be listed here as not needed while serving."""
     before_serving = ["SOCKET", "BIND", "LISTEN", "EVENTFD", "FCHMOD", "SECCOMP"]
     before_serving += ["SOCKETPAIR", "FLOCK", "SENDMSG"]  # to start the log's helper, and in it
+    before_serving += ["WAIT4", "KILL"]  # for the stages of gpu-check
     before_serving += ["LANDLOCK_" + n for n in ("CREATE_RULESET", "ADD_RULE", "RESTRICT_SELF")]
 
     def calls(*paths):
