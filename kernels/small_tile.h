@@ -9,11 +9,11 @@
 #define KERNELS_SMALL_TILE_H
 
 #include "kernels/head.h"
+#include "kernels/matrix.h"
 
 enum {
     SMALL_LIMIT = 127, /* of a level, and of a scale */
     SMALL_CODE_LIMIT = SMALL_LIMIT * SMALL_LIMIT,
-    HALF_BLOCK = BLOCK_COLUMNS / 2,
 };
 
 typedef enum { TILE_PART_KEYS, TILE_PART_VALUES } TilePart;
@@ -41,7 +41,8 @@ static inline size_t small_codes_at(size_t padded, KvType type, TilePart part)
 static inline size_t small_code_at(size_t padded, KvType type, TilePart part, size_t slot,
                                    size_t place)
 {
-    size_t byte = type == KV_I4 ? place / BLOCK_COLUMNS * HALF_BLOCK + place % HALF_BLOCK : place;
+    size_t byte =
+        type == KV_I4 ? place / BLOCK_COLUMNS * HALF_COLUMNS + place % HALF_COLUMNS : place;
     size_t row_bytes = type == KV_I4 ? padded / 2 : padded;
     return small_codes_at(padded, type, part) +
            (part == TILE_PART_KEYS ? key_index(slot, byte)
@@ -57,7 +58,7 @@ static inline int kv_code(const KvTile *tile, size_t padded, KvType type, TilePa
                                                   : value_index(padded, slot, place)];
     const int8_t *bytes = (const int8_t *)tile;
     int8_t byte = bytes[small_code_at(padded, type, part, slot, place)];
-    int level = type == KV_I8 ? byte : i4_level((uint8_t)byte >> place / HALF_BLOCK % 2 * 4 & 15);
+    int level = type == KV_I8 ? byte : i4_level((uint8_t)byte >> place / HALF_COLUMNS % 2 * 4 & 15);
     return level * bytes[small_scale_at(padded, part, slot, place)];
 }
 

@@ -18,6 +18,15 @@ enum {
 
 #define VALUE_LIMIT (INT64_C(1) << 54)
 
+/* Logits are int32 natural logarithms with this many fraction bits, within -INT32_MAX..INT32_MAX.
+ */
+enum { LOGIT_FRACTION_BITS = 16 };
+
+static inline int32_t value_as_logit(Value x)
+{
+    return (int32_t)saturate(round_shift(x, VALUE_FRACTION_BITS - LOGIT_FRACTION_BITS), INT32_MAX);
+}
+
 /* For code that is written once and specialized by its constant arguments. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 /* The sanitized build defines this as nothing, or it would take minutes to compile.

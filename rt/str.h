@@ -28,6 +28,12 @@ int str_compare(Str a, Str b);
 bool str_starts_with(Str s, Str prefix);
 bool str_ends_with(Str s, Str suffix);
 
+/* 0 beyond the end. */
+static inline uint8_t str_byte_at(Str text, size_t at)
+{
+    return at < text.len ? text.ptr[at] : 0;
+}
+
 /* Bytes [begin, end), and bytes from begin on. The bounds are asserted. */
 Str str_slice(Str s, size_t begin, size_t end);
 Str str_skip(Str s, size_t begin);

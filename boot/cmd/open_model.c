@@ -70,12 +70,12 @@ static bool plan_alone(const ModelFlags *flags, const Gguf *gguf, const Instance
     return false;
 }
 
-/* Sets *options to the main model's. Experts that stream would take all the memory there is, so a
- * model that has experts leaves the draft's share. */
+/* Narrows *options to the main model's. Experts that stream would take all the memory there is, so
+ * a model that has experts leaves the draft's share. */
 static bool plan_pair(const Args *args, const ModelFlags *flags, const Gguf *gguf,
                       InstanceOptions *options, InstanceInfo *out, Error *err)
 {
-    InstanceOptions both = *options = instance_options(args, flags, gguf);
+    InstanceOptions both = *options;
     bool fits = plan_alone(flags, gguf, options, out, err);
     if (!args_given(args, &flag_draft) || (!fits && !out->too_large))
         return fits;
@@ -108,14 +108,16 @@ static bool plan(const Args *args, const ModelFlags *flags, const Gguf *gguf,
                  InstanceOptions *options, InstanceInfo *out, Error *err)
 {
     bool may_shrink = flags->cache_tokens == CACHE_BY_MEMORY && args_given(args, &flag_draft);
-    for (ModelFlags tried = *flags; !plan_pair(args, &tried, gguf, options, out, err);) {
+    for (size_t cache_tokens = flags->cache_tokens;;) {
+        *options = instance_options(args, flags, gguf);
+        options->cache_tokens = cache_tokens;
+        if (plan_pair(args, flags, gguf, options, out, err))
+            return true;
         size_t least = round_up(out->context, TILE_KEYS);
         if (!may_shrink || !out->too_large || out->cache_tokens <= least)
             return false;
-        tried.cache_tokens = MAX(out->cache_tokens / 2, least);
+        cache_tokens = MAX(out->cache_tokens / 2, least);
     }
-    options->adapters = &flags->adapters; /* not those of `tried`, which is gone */
-    return true;
 }
 
 bool plan_model(const Args *args, const ModelFlags *flags, InstanceInfo *out, Error *err)

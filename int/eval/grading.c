@@ -209,8 +209,8 @@ static Letter leading_letter(Str text, size_t count)
         take_phrase(&text, fillers, COUNT_OF(fillers));
         take_font(&text);
     }
-    size_t index = (size_t)byte_at(text, 0) - 'A';
-    if (index >= count || is_word_byte(byte_at(text, 1)))
+    size_t index = (size_t)str_byte_at(text, 0) - 'A';
+    if (index >= count || is_word_byte(str_byte_at(text, 1)))
         return (Letter){ .index = count };
     return (Letter){ index, labelled, str_skip(text, 1) };
 }
@@ -226,8 +226,8 @@ static bool is_word(Letter letter, const Str *choices)
     if (letter.labelled || !is_among((uint8_t)('A' + letter.index), STR("AI")))
         return false;
     if (str_take_prefix(&next, STR("'")) || str_take_prefix(&next, STR("\xE2\x80\x99")))
-        return is_word_byte(byte_at(next, 0));
-    return str_take_prefix(&next, STR(" ")) && is_word_byte(byte_at(next, 0)) &&
+        return is_word_byte(str_byte_at(next, 0));
+    return str_take_prefix(&next, STR(" ")) && is_word_byte(str_byte_at(next, 0)) &&
            !take_phrase(&next, sequels, COUNT_OF(sequels)) &&
            !take_phrase(&next, &choices[letter.index], 1);
 }

@@ -40,7 +40,7 @@ static bool take_unsigned(Str *text)
     *text = str_skip(*text, digits);
     while (digits && take_group(text))
         continue;
-    if (byte_at(*text, 0) == '.' && ascii_is_digit(byte_at(*text, 1)))
+    if (str_byte_at(*text, 0) == '.' && ascii_is_digit(str_byte_at(*text, 1)))
         *text = str_skip(*text, 1 + leading_digits(str_skip(*text, 1)));
     return text->len < before;
 }
@@ -68,7 +68,7 @@ static bool take_latex_fraction(Str *text)
     for (int part = 0; part < 2; part++) {
         *text = skip_all(*text, STR(" "));
         size_t length = str_take_prefix(text, STR("{")) ? inside_braces(*text).len + 1
-                                                        : is_word_byte(byte_at(*text, 0));
+                                                        : is_word_byte(str_byte_at(*text, 0));
         *text = str_skip(*text, MIN(length, text->len));
     }
     return true;
@@ -77,8 +77,8 @@ static bool take_latex_fraction(Str *text)
 /* U+00BC to U+00BE, and U+2150 to U+215E. */
 static bool take_fraction_character(Str *text)
 {
-    uint8_t second = byte_at(*text, 1), third = byte_at(*text, 2);
-    bool is_latin = byte_at(*text, 0) == 0xC2 && second >= 0xBC && second <= 0xBE;
+    uint8_t second = str_byte_at(*text, 1), third = str_byte_at(*text, 2);
+    bool is_latin = str_byte_at(*text, 0) == 0xC2 && second >= 0xBC && second <= 0xBE;
     if (!is_latin && !(str_starts_with(*text, STR("\xE2\x85")) && third >= 0x90 && third <= 0x9E))
         return false;
     *text = str_skip(*text, is_latin ? 2 : 3);
@@ -101,7 +101,7 @@ static size_t number_length(Str text, size_t start)
     Str rest = str_skip(text, start);
     if (!start || !is_word_byte(text.ptr[start - 1]))
         take_sign(&rest);
-    else if (byte_at(rest, 0) == '.')
+    else if (str_byte_at(rest, 0) == '.')
         return 0;
     if (!take_fraction(&rest)) {
         if (!take_unsigned(&rest))

@@ -19,11 +19,6 @@ static inline bool is_among(uint8_t c, Str set)
     return str_find_byte(set, c) != STR_NOT_FOUND;
 }
 
-static inline uint8_t byte_at(Str text, size_t at)
-{
-    return at < text.len ? text.ptr[at] : 0;
-}
-
 static inline Str skip_all(Str text, Str set)
 {
     while (text.len && is_among(text.ptr[0], set))
@@ -50,7 +45,7 @@ static inline bool take_phrase(Str *text, const Str *phrases, size_t count)
     for (const Str *phrase = phrases; phrase < phrases + count; phrase++) {
         Str rest = *text, head;
         if (phrase->len && str_take(&rest, phrase->len, &head) && str_equal_nocase(head, *phrase) &&
-            !(is_word_byte(phrase->ptr[phrase->len - 1]) && is_word_byte(byte_at(rest, 0)))) {
+            !(is_word_byte(phrase->ptr[phrase->len - 1]) && is_word_byte(str_byte_at(rest, 0)))) {
             *text = rest;
             return true;
         }

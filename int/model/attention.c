@@ -1,6 +1,5 @@
 #include "int/model/attention.h"
 
-#include "int/cache/kv_cache.h"
 #include "kernels/scalar/anchor.h"
 
 /* One task stores a head for this many rows: neighbouring positions share cache lines. */
@@ -17,11 +16,6 @@ typedef struct {
 static size_t tile_offset(const AttentionJob *job, size_t kv_head)
 {
     return job->layer->page_offset + kv_head * spec_tile_bytes(&job->pass->model->spec);
-}
-
-static uint8_t *const *pages_of(const Layer *layer, const Row *row)
-{
-    return layer->spec.window ? row->sequence->window_pages : row->sequence->pages;
 }
 
 static const RopeTurns *turns_of(const AttentionJob *job, size_t row)

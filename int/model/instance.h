@@ -7,11 +7,8 @@
 #include "int/model/modes.h"
 #include "int/model/offload/settings.h"
 #include "int/model/passage.h"
+#include "kernels/value.h"
 #include "rt/pool.h"
-
-/* Logits are int32 natural logarithms with this many fraction bits, within -INT32_MAX..INT32_MAX.
- */
-enum { LOGIT_FRACTION_BITS = 16 };
 
 typedef struct Instance Instance;
 typedef struct KvCache KvCache;

@@ -73,8 +73,7 @@ static void deliver(const ProductJob *job, size_t row, Span span, const Value *r
     } else if (job->destination == INTO_LOGITS) {
         int32_t *to = pass->rows[row].logits + span.column;
         for (size_t i = 0; i < span.count; i++)
-            to[i] = (int32_t)saturate(
-                round_shift(values[i], VALUE_FRACTION_BITS - LOGIT_FRACTION_BITS), INT32_MAX);
+            to[i] = value_as_logit(values[i]);
     } else {
         Value *to = row_values(pass->inner, row) + span.column;
         for (size_t i = 0; i < span.count; i++)

@@ -66,11 +66,6 @@ static ChangeScratch *carve_changes(Carver *carver, const Model *model, size_t r
     return all;
 }
 
-static size_t turned_tiles(const Model *model, PassLimits limits)
-{
-    return model->needs_tile_turns ? round_up(limits.context, TILE_KEYS) / TILE_KEYS : 0;
-}
-
 static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimits limits)
 {
     const ModelSpec *spec = &model->spec;
@@ -96,7 +91,7 @@ static void carve_pass(Carver *carver, Pass *pass, const Model *model, PassLimit
     pass->score_stride =
         round_up(MIN(seen + TILE_KEYS, limits.context), TILE_KEYS) + CACHE_LINE / sizeof(int32_t);
     pass->tile_turns =
-        carve(carver, turned_tiles(model, limits), spec->head_size * sizeof(int32_t));
+        carve(carver, turned_tiles(model, limits.context), spec->head_size * sizeof(int32_t));
     pass->workers = carve(carver, limits.threads, sizeof(WorkerScratch));
     for (size_t i = 0; i < limits.threads; i++) {
         WorkerScratch scratch;
@@ -127,7 +122,7 @@ void pass_create(Pass *pass, const Model *model, const Kernels *kernels, Pool *p
                     .pool = pool,
                     .capacity = limits.rows };
     carve_pass(&(Carver){ .mem = mem }, pass, model, limits);
-    rope_tile_turns(&model->rope, model->spec.head_size, turned_tiles(model, limits),
+    rope_tile_turns(&model->rope, model->spec.head_size, turned_tiles(model, limits.context),
                     pass->tile_turns);
     /* A strip visits every row of these, each on a small page of its own. */
     uint8_t *start = (uint8_t *)pass->residual.values;

@@ -99,6 +99,12 @@ typedef struct {
     size_t rows, context, threads;
 } PassLimits;
 
+/* The rows of tile_turns. */
+static inline size_t turned_tiles(const Model *model, size_t context)
+{
+    return model->needs_tile_turns ? round_up(context, TILE_KEYS) / TILE_KEYS : 0;
+}
+
 uint64_t pass_bytes(const Model *model, PassLimits limits);
 
 /* mem has room for pass_bytes(). */

@@ -17,7 +17,7 @@ typedef struct {
 
 static size_t block_bytes(KvType type)
 {
-    return type == KV_I8 ? BLOCK_COLUMNS : HALF_BLOCK;
+    return type == KV_I8 ? BLOCK_COLUMNS : HALF_COLUMNS;
 }
 
 static Head head_of(const ModelSpec *spec)

@@ -53,8 +53,6 @@ typedef enum {
     DELIVER_LOGITS,   /* as int32 in Q16; the stride counts those */
 } Delivery;
 
-enum { GPU_LOGIT_FRACTION_BITS = 16 };
-
 /* A result takes its bias, `earlier`, the scale and the activation, in that order. */
 typedef struct {
     GpuAddress panels, row_shifts;

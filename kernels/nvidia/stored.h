@@ -32,7 +32,7 @@ static inline void tile_put_code(TileRow row, size_t place, int16_t code)
         row.tile->codes[row.part == TILE_PART_KEYS ? key_index(row.slot, place)
                                                    : value_index(row.padded, row.slot, place)] =
             code;
-    else if (row.type == KV_I8 || place % BLOCK_COLUMNS < HALF_BLOCK)
+    else if (row.type == KV_I8 || place % BLOCK_COLUMNS < HALF_COLUMNS)
         ((uint8_t *)row.tile)[small_code_at(row.padded, row.type, row.part, row.slot, place)] =
             (uint8_t)code;
 }

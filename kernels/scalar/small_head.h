@@ -26,9 +26,9 @@ static inline void hadamard_blocks(const int16_t *codes, size_t padded, int32_t 
             x[i] = codes[first + i];
         /* Each round joins the indexes' top bit, and moves it to the bottom. */
         for (size_t round = 0; round < HADAMARD_BITS; round++) {
-            for (size_t i = 0; i < HALF_BLOCK; i++) {
-                next[2 * i] = x[i] + x[HALF_BLOCK + i];
-                next[2 * i + 1] = x[i] - x[HALF_BLOCK + i];
+            for (size_t i = 0; i < HALF_COLUMNS; i++) {
+                next[2 * i] = x[i] + x[HALF_COLUMNS + i];
+                next[2 * i + 1] = x[i] - x[HALF_COLUMNS + i];
             }
             __builtin_memcpy(x, next, sizeof next);
         }
@@ -140,9 +140,9 @@ static inline int32_t quantize_small_block(KvType type, const int32_t *x, uint8_
     int32_t scale = type == KV_I8 ? i8_scale(peak) : i4_best_scale(x, peak);
     for (size_t i = 0; type == KV_I8 && i < BLOCK_COLUMNS; i++)
         bytes[i] = (uint8_t)i8_level(x[i], scale);
-    for (size_t i = 0; type == KV_I4 && i < HALF_BLOCK; i++)
+    for (size_t i = 0; type == KV_I4 && i < HALF_COLUMNS; i++)
         bytes[i] =
-            (uint8_t)(i4_code(x[i], scale).index | i4_code(x[HALF_BLOCK + i], scale).index << 4);
+            (uint8_t)(i4_code(x[i], scale).index | i4_code(x[HALF_COLUMNS + i], scale).index << 4);
     return scale;
 }
 
@@ -153,7 +153,7 @@ static inline void store_small_row(KvTile *tile, size_t padded, KvType type, Til
     for (size_t first = 0; first < padded; first += BLOCK_COLUMNS) {
         out[small_scale_at(padded, part, slot, first)] =
             (uint8_t)quantize_small_block(type, x + first, bytes);
-        for (size_t i = 0; i < (type == KV_I8 ? BLOCK_COLUMNS : HALF_BLOCK); i++)
+        for (size_t i = 0; i < (type == KV_I8 ? BLOCK_COLUMNS : HALF_COLUMNS); i++)
             out[small_code_at(padded, type, part, slot, first + i)] = bytes[i];
     }
 }

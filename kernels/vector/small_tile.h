@@ -32,7 +32,7 @@ SPECIALIZED void expand_bytes(KvType type, const uint8_t *from, Lanes scales, in
 
 SPECIALIZED void expand_keys(KvType type, const uint8_t *tile, size_t padded, int16_t *out)
 {
-    size_t lines = type == KV_I8 ? HALF_BLOCK : HALF_BLOCK / 2, line = key_index(0, 2);
+    size_t lines = type == KV_I8 ? HALF_COLUMNS : HALF_COLUMNS / 2, line = key_index(0, 2);
     for (size_t first = 0; first < padded; first += BLOCK_COLUMNS) {
         const uint8_t *from = tile + small_code_at(padded, type, TILE_PART_KEYS, 0, first);
         for (size_t slot = 0; slot < TILE_KEYS; slot += LANES) {

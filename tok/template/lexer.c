@@ -16,12 +16,6 @@ static Str rest_of(const Lexer *lx)
     return str_skip(lx->source, lx->at);
 }
 
-/* 0 beyond the end. */
-static uint8_t byte_at(Str text, size_t at)
-{
-    return at < text.len ? text.ptr[at] : 0;
-}
-
 static void advance(Lexer *lx, size_t len)
 {
     for (; len > 0; len--)
@@ -69,8 +63,8 @@ static bool is_name_byte(uint8_t c)
 
 static size_t skip_digits(Str text, size_t at)
 {
-    while (ascii_is_digit(byte_at(text, at)) ||
-           (byte_at(text, at) == '_' && ascii_is_digit(byte_at(text, at + 1))))
+    while (ascii_is_digit(str_byte_at(text, at)) ||
+           (str_byte_at(text, at) == '_' && ascii_is_digit(str_byte_at(text, at + 1))))
         at++;
     return at;
 }
@@ -80,10 +74,11 @@ static size_t lex_number(Lexer *lx)
     Str rest = rest_of(lx);
     size_t whole = skip_digits(rest, 0), len = whole;
     if (lx->source.ptr[lx->at - 1] != '.') { /* in a.0.1 these are two indices */
-        if (byte_at(rest, len) == '.' && ascii_is_digit(byte_at(rest, len + 1)))
+        if (str_byte_at(rest, len) == '.' && ascii_is_digit(str_byte_at(rest, len + 1)))
             len = skip_digits(rest, len + 1);
-        size_t digit = len + 1 + (byte_at(rest, len + 1) == '+' || byte_at(rest, len + 1) == '-');
-        if ((byte_at(rest, len) | 0x20) == 'e' && ascii_is_digit(byte_at(rest, digit)))
+        size_t digit =
+            len + 1 + (str_byte_at(rest, len + 1) == '+' || str_byte_at(rest, len + 1) == '-');
+        if ((str_byte_at(rest, len) | 0x20) == 'e' && ascii_is_digit(str_byte_at(rest, digit)))
             len = skip_digits(rest, digit);
     }
     Text number = text_unmarked(str_slice(rest, 0, len));
@@ -112,7 +107,7 @@ static size_t lex_name(Lexer *lx)
 {
     Str rest = rest_of(lx);
     size_t len = 1;
-    while (is_name_byte(byte_at(rest, len)))
+    while (is_name_byte(str_byte_at(rest, len)))
         len++;
     emit(lx, LEXEME_NAME, str_slice(rest, 0, len));
     return len;
@@ -121,7 +116,7 @@ static size_t lex_name(Lexer *lx)
 static size_t lex_symbol(Lexer *lx, int *open_brackets)
 {
     Str rest = rest_of(lx);
-    uint8_t first = rest.ptr[0], second = byte_at(rest, 1);
+    uint8_t first = rest.ptr[0], second = str_byte_at(rest, 1);
     bool two = (second == '=' && str_find_byte(STR("=!<>"), first) != STR_NOT_FOUND) ||
                (second == first && (first == '*' || first == '/'));
     if (!two && str_find_byte(STR("+-*/%~()[]{}<>=.:|,"), first) == STR_NOT_FOUND) {
@@ -138,7 +133,7 @@ static size_t lex_symbol(Lexer *lx, int *open_brackets)
 static bool take_closer(Lexer *lx, const char *closer)
 {
     bool is_print = closer[0] == '}';
-    uint8_t sign = byte_at(lx->source, lx->at);
+    uint8_t sign = str_byte_at(lx->source, lx->at);
     bool has_sign = sign == '-' || (sign == '+' && !is_print);
     if (!str_starts_with(str_skip(rest_of(lx), has_sign), str_from_c(closer)))
         return false;
@@ -233,7 +228,7 @@ static void lex_raw(Lexer *lx)
     if (!take(lx, "%}")) /* trim_blocks does not apply to this one tag */
         take_closer(lx, "%}");
     for (size_t begin = lx->at; lx->at < lx->source.len; advance(lx, 1)) {
-        uint8_t sign = byte_at(lx->source, lx->at + 2);
+        uint8_t sign = str_byte_at(lx->source, lx->at + 2);
         if (str_starts_with(rest_of(lx), STR("{%")) &&
             tag_follows(lx, sign == '-' || sign == '+' ? 3 : 2, STR("endraw"))) {
             emit_text_before_opener(lx, begin);
@@ -249,7 +244,7 @@ static void lex_raw(Lexer *lx)
 /* The second byte of the opener here, or 0. */
 static uint8_t opener_here(const Lexer *lx)
 {
-    uint8_t second = byte_at(lx->source, lx->at + 1);
+    uint8_t second = str_byte_at(lx->source, lx->at + 1);
     bool opens = second == '{' || second == '%' || second == '#';
     return opens && lx->source.ptr[lx->at] == '{' ? second : 0;
 }
@@ -263,7 +258,7 @@ static Str normalize(Render *r, Str source)
     uint8_t *copy = render_alloc(r, source.len, 1);
     size_t len = 0;
     for (size_t i = 0; copy && i < source.len; i++)
-        if (source.ptr[i] != '\r' || byte_at(source, i + 1) != '\n')
+        if (source.ptr[i] != '\r' || str_byte_at(source, i + 1) != '\n')
             copy[len++] = source.ptr[i] == '\r' ? '\n' : source.ptr[i];
     return str_make(copy, len && copy[len - 1] == '\n' ? len - 1 : len);
 }

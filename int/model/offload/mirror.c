@@ -71,7 +71,7 @@ static Original original_of(const Mirror *mirror, const MirroredPool *pool,
 {
     const KvCache *cache = mirror->cache;
     bool is_annex = pool == &mirror->annexes;
-    if (!pool->bytes || (is_annex && !sequence->window_pages[index]))
+    if (is_annex && !sequence->window_pages[index])
         return (Original){ 0 };
     uint32_t page = kv_page_at(cache, sequence, index);
     if (!is_annex)

@@ -1,8 +1,6 @@
 /* The GPU's Device. Each operation ends with a barrier, as the next one reads its results. */
 #include "int/model/offload/state.h"
 
-_Static_assert((int)GPU_LOGIT_FRACTION_BITS == (int)LOGIT_FRACTION_BITS, "logits come back as is");
-
 static GpuNorm norm_on_gpu(const Offload *offload, const Norm *norm)
 {
     if (!norm)

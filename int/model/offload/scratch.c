@@ -94,8 +94,8 @@ Scratch scratch_plan(const Model *model, const InstanceInfo *info, GpuAddress st
     scratch.stored = take(&next, rows * needs.stored_bytes);
     uint64_t logit_bytes = info->gpu.has_head ? rows * model->vocabulary * sizeof(int32_t) : 0;
     scratch.logits = take(&next, MIN(logit_bytes, info->gpu.pinned_bytes));
-    size_t turned_tiles = model->needs_tile_turns ? kv_pages_for(info->context) : 0;
-    scratch.tile_turn_bytes = turned_tiles * model->spec.head_size * sizeof(int32_t);
+    scratch.tile_turn_bytes =
+        turned_tiles(model, info->context) * model->spec.head_size * sizeof(int32_t);
     scratch.tile_turns = take(&next, scratch.tile_turn_bytes);
     scratch.bytes = next - start;
     return scratch;

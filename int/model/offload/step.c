@@ -1,4 +1,5 @@
 /* One step: a copy of its inputs, its stages' kernels, and copies of its results. */
+#include "int/model/attention.h"
 #include "int/model/offload/state.h"
 #include "kernels/nvidia/stored.h"
 #include "rt/format.h"
@@ -137,9 +138,7 @@ static void keep_keys_task(void *context, size_t task, size_t worker)
         stored += stored_layer_bytes(model, earlier, step->count);
     size_t size = model->spec.head_size;
     for (const Row *row = step->rows; row < step->rows + step->count; row++) {
-        uint8_t *const *pages =
-            layer->spec.window ? row->sequence->window_pages : row->sequence->pages;
-        uint8_t *tile = pages[row->position / TILE_KEYS] + layer->page_offset;
+        uint8_t *tile = pages_of(layer, row)[row->position / TILE_KEYS] + layer->page_offset;
         for (size_t head = 0; head < layer->spec.kv_heads; head++) {
             gpu_keep_stored(stored, size, (KvType)model->spec.modes.kv_type, (void *)tile,
                             row->position % TILE_KEYS);

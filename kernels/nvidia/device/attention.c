@@ -65,7 +65,7 @@ DEVICE void dot_keys(const Keys *keys, uint32_t t, SplitDot dots[2])
     GLOBAL const KvTile *tile = tile_of(keys, t);
     LOCAL const uint32_t *query = split_query[t < keys->cache->kept_tiles ? FOR_KEPT : FOR_OTHERS];
 #pragma nounroll
-    for (uint32_t first = 0; first < keys->padded; first += BLOCK_COLUMNS, query += HALF_BLOCK) {
+    for (uint32_t first = 0; first < keys->padded; first += BLOCK_COLUMNS, query += HALF_COLUMNS) {
         GLOBAL const int16_t *block = &tile->codes[key_index(own_slot(0), first)];
         if (keys->cache->type == KV_I16) {
             UNROLLED

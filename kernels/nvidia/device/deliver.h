@@ -32,8 +32,7 @@ DEVICE void deliver(const ProductParameters *p, uint32_t token, int64_t sum)
         return;
     if (p->delivery == DELIVER_LOGITS)
         AT(int32_t, p->out.values)
-    [token * p->out.stride + row] =
-        (int32_t)saturate(round_shift(y, VALUE_FRACTION_BITS - GPU_LOGIT_FRACTION_BITS), INT32_MAX);
+    [token * p->out.stride + row] = value_as_logit(y);
     else *out = p->delivery == DELIVER_ADD ? saturate(*out + y, VALUE_LIMIT) : y;
 }
 

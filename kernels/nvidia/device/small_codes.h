@@ -29,7 +29,7 @@ DEVICE SmallCode small_code(KvType type, int32_t x)
     if (type == KV_I8)
         return (SmallCode){ i8_scale(peak), i8_level(x, i8_scale(peak)) };
     int32_t scale = best_i4_scale(x, peak), index = i4_code(x, scale).index;
-    return (SmallCode){ scale, index | (int32_t)from_lane_xor((uint32_t)index, HALF_BLOCK) << 4 };
+    return (SmallCode){ scale, index | (int32_t)from_lane_xor((uint32_t)index, HALF_COLUMNS) << 4 };
 }
 
 #endif

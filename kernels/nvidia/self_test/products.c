@@ -35,8 +35,7 @@ static void deliver(const Kernels *cpu, const ProductParameters *p, Around aroun
     else if (p->delivery != DELIVER_LOGITS)
         (p->delivery == DELIVER_ADD ? cpu->add : cpu->multiply)(out, y, ROWS);
     for (size_t i = 0; p->delivery == DELIVER_LOGITS && i < ROWS; i++) {
-        int32_t logit = (int32_t)saturate(
-            round_shift(y[i], VALUE_FRACTION_BITS - GPU_LOGIT_FRACTION_BITS), INT32_MAX);
+        int32_t logit = value_as_logit(y[i]);
         memcpy((uint8_t *)around.out + (token * ROWS + i) * sizeof logit, &logit, sizeof logit);
     }
 }

@@ -18,8 +18,8 @@ FAULTS = {
     ),
     "rounding": (
         "int/model/linear.c",
-        "round_shift(values[i], VALUE_FRACTION_BITS - LOGIT_FRACTION_BITS)",
-        "values[i] >> (VALUE_FRACTION_BITS - LOGIT_FRACTION_BITS)",
+        "value_as_logit(values[i])",
+        "(int32_t)saturate(values[i] >> (VALUE_FRACTION_BITS - LOGIT_FRACTION_BITS), INT32_MAX)",
     ),
     # A shared page is copied before it is written to. This copy keeps half of what it last held.
     "stale page": (
