@@ -71,17 +71,25 @@ void rule_define(Converter *c, Rule rule, const Buffer *body)
     converter_has_room(c, !c->gbnf->overflow);
 }
 
+bool rule_is_new(Converter *c, Table *numbers, Str key, Rule *out)
+{
+    *out = NO_RULE;
+    uint32_t *number = c->failed ? NULL : table_slot(numbers, key);
+    if (!converter_has_room(c, number) || !number)
+        return false;
+    bool is_new = !*number;
+    if (is_new)
+        *number = ++c->rule_count;
+    *out = rule_numbered(c, *number);
+    return is_new;
+}
+
 Rule rule_of(Converter *c, const Buffer *body)
 {
-    if (!converter_has_room(c, !body->overflow) || !converter_spend(c, body->len) || !body->len)
-        return NO_RULE;
-    uint32_t *number = table_slot(&c->by_body, buffer_str(body));
-    if (!converter_has_room(c, number) || !number)
-        return NO_RULE;
-    if (*number)
-        return rule_numbered(c, *number);
-    Rule rule = rule_numbered(c, *number = ++c->rule_count);
-    rule_define(c, rule, body);
+    Rule rule = NO_RULE;
+    if (converter_has_room(c, !body->overflow) && converter_spend(c, body->len) && body->len &&
+        rule_is_new(c, &c->by_body, buffer_str(body), &rule))
+        rule_define(c, rule, body);
     return rule;
 }
 

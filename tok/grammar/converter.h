@@ -10,12 +10,13 @@
 #include "tok/grammar/terms.h"
 
 typedef struct {
-    const Json *root; /* of references */
+    const Json *root;         /* of references */
+    const Json *only_objects; /* the clause that SchemaOptions.object adds to the whole value */
     const char *prefix;
     bool lenient;
     Buffer *gbnf;
     Arena mem, regex_mem;
-    Table by_body, by_shape; /* rule numbers */
+    Table by_body, by_shape, by_chars, by_automaton; /* rule numbers */
     uint32_t rule_count;
     Buffer pending;
     Str property; /* the nearest one, for messages */
@@ -43,6 +44,8 @@ void text_or(Buffer *body);
 Rule rule_numbered(Converter *c, uint32_t number);
 /* Appends the definition of a numbered rule. An empty body matches nothing. */
 void rule_define(Converter *c, Rule rule, const Buffer *body);
+/* Gives the one rule that has this key in the table. True if the caller has yet to define it. */
+bool rule_is_new(Converter *c, Table *numbers, Str key, Rule *out);
 /* The one rule that has this body. */
 Rule rule_of(Converter *c, const Buffer *body);
 PRINTF_LIKE(2, 3) Rule rule_printf(Converter *c, const char *format, ...);

@@ -9,8 +9,9 @@
 #define TIME      CLOCK ":[0-5]\\d(\\.\\d{1,9})?(Z|[+-]" CLOCK ")"
 
 #define AMOUNT        "\\d{1,6}"
-#define FROM_MINUTES  AMOUNT "M(" AMOUNT "S)?"
-#define DURATION_TIME "T(" AMOUNT "H(" FROM_MINUTES ")?|" FROM_MINUTES "|" AMOUNT "S)"
+#define SECONDS       "\\d{1,9}S"
+#define FROM_MINUTES  AMOUNT "M(" SECONDS ")?"
+#define DURATION_TIME "T(" AMOUNT "H(" FROM_MINUTES ")?|" FROM_MINUTES "|" SECONDS ")"
 #define FROM_MONTHS   AMOUNT "M(" AMOUNT "D)?"
 #define DURATION_DATE "(" AMOUNT "Y(" FROM_MONTHS ")?|" FROM_MONTHS "|" AMOUNT "D)"
 
@@ -27,17 +28,25 @@
     "(" H16 "(:" H16 "){7}|::(" H16 "(:" H16 "){0,6})?|" GAPPED(1, 5) GAPPED(2, 4) GAPPED(3, 3)    \
         GAPPED(4, 2) GAPPED(5, 1) GAPPED(6, 0) "(" H16 ":){7}:|::ffff:" IPV4 ")"
 
-#define LABEL   "[a-zA-Z0-9]+(-[a-zA-Z0-9]+)*"
-#define MAILBOX "[\\w%+'-]+(\\.[\\w%+'-]+)*@(" LABEL "\\.)+[a-zA-Z]{2,}"
-#define HOST    "(?=.{1,63}$)" LABEL "(\\." LABEL ")*"
+#define LABEL   "[a-zA-Z0-9]+(-+[a-zA-Z0-9]+)*"
+#define ATOM    "[\\w!#$%&'*+/=?^`{|}~-]+"
+#define MAILBOX ATOM "(\\." ATOM ")*@(" LABEL "\\.)+[a-zA-Z]{2,}"
+/* To count each label and the whole name too would take too many states. */
+#define HOST "(?=[^.]{1,63}(\\..{1,63})?$)" LABEL "(\\." LABEL ")*"
 
+/* `wide` is what an IRI adds to each class. */
+#define IRI_CHARS                                                                                  \
+    "\\xA0-\\uD7FF\\uF900-\\uFDCF\\uFDF0-\\uFFEF\\u{10000}-\\u{1FFFD}\\u{20000}-\\u{2FFFD}"
 #define URI_CHAR(also) "([\\w.~!$&'()*+,;=" also "-]|%" HEX HEX ")"
-#define URI_END        "(\\?" URI_CHAR(":@/?") "*)?(#" URI_CHAR(":@/?") "*)?"
-#define URI_PATH       "(/" URI_CHAR(":@/") "*)?"
-#define URI                                                                                        \
-    "[a-zA-Z][a-zA-Z0-9+.-]*:(//([\\w.-]+(:\\d{1,4})?)?" URI_PATH "|" URI_CHAR(":@") "+" URI_PATH  \
-                                                                                     ")" URI_END
-#define URI_REFERENCE "(" URI "|(?!//)" URI_CHAR("@") "*" URI_PATH URI_END ")"
+#define URI_HOST(wide) "//((" URI_CHAR(":" wide) "+@)?[\\w." wide "-]+(:\\d+)?)?"
+#define URI_PATH(wide) URI_CHAR(":@/" wide) "*"
+#define URI_END(wide)  "(\\?" URI_CHAR(":@/?" wide) "*)?(#" URI_CHAR(":@/?" wide) "*)?"
+#define URI_SCHEME     "[a-zA-Z][a-zA-Z0-9+.-]*:"
+#define URI_REST(wide)                                                                             \
+    "(" URI_HOST(wide) "(/" URI_PATH(wide) ")?|(?!//)" URI_PATH(wide) ")" URI_END(wide)
+#define URI(wide) URI_SCHEME URI_REST(wide)
+/* Without a scheme, the first segment has no colon. */
+#define URI_REFERENCE(wide) "(" URI_SCHEME "|(?![^/?#]*:))" URI_REST(wide)
 
 #define BASE64 "([a-zA-Z0-9+/]{4})*([a-zA-Z0-9+/]{2}==|[a-zA-Z0-9+/]{3}=)?"
 
@@ -63,11 +72,11 @@ static const struct {
     { "ipv4", WHOLE(IPV4) },
     { "ipv6", WHOLE(IPV6) },
     { "ipvanyaddress", WHOLE("(" IPV4 "|" IPV6 ")") },
-    { "uri", WHOLE(URI) },
-    { "url", WHOLE(URI) },
-    { "iri", WHOLE(URI) },
-    { "uri-reference", WHOLE(URI_REFERENCE) },
-    { "iri-reference", WHOLE(URI_REFERENCE) },
+    { "uri", WHOLE(URI("")) },
+    { "url", WHOLE(URI("")) },
+    { "iri", WHOLE(URI(IRI_CHARS)) },
+    { "uri-reference", WHOLE(URI_REFERENCE("")) },
+    { "iri-reference", WHOLE(URI_REFERENCE(IRI_CHARS)) },
     { "json-pointer", WHOLE("(/([^~]|~[01])*)?") },
     { "byte", WHOLE(BASE64) },
     { "base64", WHOLE(BASE64) },

@@ -7,8 +7,10 @@ enum { NESTING_MAX = 64, COUNT_MAX = 1 << 20, NO_CHAR = CHAR_LAST + 1 };
 typedef struct {
     Terms *terms;
     Str rest;
-    Buffer ranges; /* of the class being read */
-    Buffer parts;  /* Terms of the sequences being read, innermost last */
+    Buffer ranges;          /* of the class being read */
+    Buffer parts;           /* Terms of the sequences being read, innermost last */
+    bool class_may_be_open; /* to Python or Rust, who read []a], [[:alpha:]] or [a[b]] as one class
+                             */
     Error *err;
 } Reader;
 
@@ -116,8 +118,10 @@ static void add_char(Reader *r, uint32_t c)
 
 static bool read_class(Reader *r)
 {
+    r->class_may_be_open |= str_starts_with(r->rest, STR("]"));
     while (!take(r, "]")) {
         uint32_t first, last;
+        r->class_may_be_open |= str_starts_with(r->rest, STR("["));
         if (!take_member(r, &first))
             return false;
         add_char(r, first);
@@ -175,12 +179,29 @@ static bool read_group(Reader *r, int depth, Term *out)
     return take(r, ")") || fail(r->err, "a ( is never closed");
 }
 
+/* As in the second half of a{2}{3}, or a{2, 3}: counts to Rust, and text or an error to others. */
+static bool starts_like_counts(Str text)
+{
+    if (!str_take_prefix(&text, STR("{")))
+        return false;
+    bool has_digit = false;
+    for (; text.len && str_find_byte(STR("0123456789, "), text.ptr[0]) != STR_NOT_FOUND;
+         text = str_skip(text, 1))
+        has_digit |= ascii_is_digit(text.ptr[0]);
+    return has_digit && str_starts_with(text, STR("}"));
+}
+
 static bool read_atom(Reader *r, int depth, Term *out)
 {
     if (take(r, "("))
         return read_group(r, depth, out);
     if (take(r, "*") || take(r, "+") || take(r, "?"))
         return fail(r->err, "a *, + or ? has nothing to repeat");
+    if (starts_like_counts(r->rest))
+        return fail(r->err, "counts in braces have a space, or nothing to repeat");
+    if (r->class_may_be_open && take(r, "]"))
+        return fail(r->err,
+                    "a class such as [[:alpha:]] or [^]] is not supported; escape its brackets");
     if (take(r, "^") || take(r, "\\A"))
         *out = TERM_BEGIN;
     else if (take(r, "$") || take(r, "\\z") || take(r, "\\Z"))
@@ -257,7 +278,11 @@ static bool read_alternatives(Reader *r, int depth, Term *out)
 
 bool regex_parse(Terms *t, Str pattern, Term *out, Error *err)
 {
-    Reader r = { t, pattern, buffer_make(t->mem, SIZE_MAX), buffer_make(t->mem, SIZE_MAX), err };
+    Reader r = { .terms = t,
+                 .rest = pattern,
+                 .ranges = buffer_make(t->mem, SIZE_MAX),
+                 .parts = buffer_make(t->mem, SIZE_MAX),
+                 .err = err };
     Term term;
     t->work += (uint32_t)MIN(pattern.len, (size_t)COUNT_MAX);
     if (pattern.len > COUNT_MAX)

@@ -117,10 +117,13 @@ static Buffer text_of_shape(Converter *c, const Shape *shape)
 
 static void convert(Converter *c, const Json *schema, bool only_objects)
 {
-    JsonMember type = { STR("type"), json_make_string(STR("object")) };
-    Json any_object = { .type = JSON_OBJECT, .count = 1, .members = &type };
+    static JsonMember type = {
+        STR_INIT("type"), { .type = JSON_STRING, .count = 6, .bytes = (const uint8_t *)"object" }
+    };
+    static const Json any_object = { .type = JSON_OBJECT, .count = 1, .members = &type };
     Shape shape = { 0 };
-    shape_add(c, &shape, only_objects ? &any_object : NULL, "schema");
+    c->only_objects = only_objects ? &any_object : NULL;
+    shape_add(c, &shape, c->only_objects, "schema");
     shape_add(c, &shape, schema, "schema");
     Buffer root = text_begin(c);
     add_alternative(&root, rule_for_shape(c, &shape));
@@ -145,7 +148,7 @@ bool schema_write_rules(Buffer *gbnf, const char *rule, const Json *schema, Sche
     Buffer before = *gbnf;
     c.failed = !arena_create(&c.mem, CONVERTER_ARENA, err) ||
                !arena_create(&c.regex_mem, REGEX_ARENA, err);
-    c.by_body.mem = c.by_shape.mem = &c.mem;
+    c.by_body.mem = c.by_shape.mem = c.by_chars.mem = c.by_automaton.mem = &c.mem;
     c.pending = buffer_make(&c.mem, SIZE_MAX);
     if (converter_spend(&c, ARENAS_WORK))
         convert(&c, schema, options.object);

@@ -1,9 +1,9 @@
-/* A number with bounds or a step is written digit by digit, without an exponent. */
+/* A number with bounds or a step is written digit by digit. */
 #include "rt/fixed/precise.h"
 #include "tok/grammar/converter.h"
 
 enum { WHOLE_PLACES = 19, FRACTION_PLACES = 18, PLACES = WHOLE_PLACES + FRACTION_PLACES };
-enum { MODULUS_MAX = 100, DOUBLE_DIGITS = 15, EXPONENT_MAX = 1 << 30 };
+enum { MODULUS_MAX = 100, DOUBLE_DIGITS = 15, EXPONENT_MAX = 1 << 30, WRITTEN_EXPONENT_MAX = 99 };
 
 /* In units of 10^-18, so that PLACES digits fit. */
 typedef Int128 Scaled;
@@ -98,9 +98,15 @@ bool numbers_are_equal(const Json *a, const Json *b)
 
 /* ---- The keywords ---- */
 
+/* What is lost in rounding a bound. */
+typedef struct {
+    bool exclusive;
+    bool past_zero; /* it rules out the smallest numbers on its side of zero too */
+} BoundNotes;
+
 typedef struct {
     Scaled low, high; /* both included */
-    bool low_was_exclusive, high_was_exclusive;
+    BoundNotes low_notes, high_notes;
     Step step;
     bool has_step;
 } Range;
@@ -117,7 +123,7 @@ static bool read_number(Converter *c, const Json *schema, const char *name, Numb
 /* Raises *low by a lower bound; an upper one is negated first. Draft 4 has `exclusive` as a flag.
  */
 static void read_bound(Converter *c, const Json *schema, const char *const names[2], int sign,
-                       Scaled *low, bool *was_exclusive)
+                       Scaled *low, BoundNotes *notes)
 {
     const Json *flag = keyword(c, schema, names[1]);
     bool is_flag = json_is(flag, JSON_BOOL);
@@ -132,7 +138,8 @@ static void read_bound(Converter *c, const Json *schema, const char *const names
             decline(c, names[i], "needs numbers of more than %d digits", WHOLE_PLACES);
         else if (least > *low)
             *low = least;
-        *was_exclusive |= exclusive;
+        notes->exclusive |= exclusive;
+        notes->past_zero |= n.ceiling > 0;
     }
 }
 
@@ -183,8 +190,8 @@ static Range range_of(Converter *c, const Shape *shape)
     Scaled negated_high = -2 * SCALED_LIMIT;
     for (size_t i = 0; i < shape->count; i++) {
         const Json *schema = shape_schema(shape, i);
-        read_bound(c, schema, lower, 1, &range.low, &range.low_was_exclusive);
-        read_bound(c, schema, upper, -1, &negated_high, &range.high_was_exclusive);
+        read_bound(c, schema, lower, 1, &range.low, &range.low_notes);
+        read_bound(c, schema, upper, -1, &negated_high, &range.high_notes);
         read_step(c, schema, &range);
     }
     range.high = -negated_high;
@@ -289,6 +296,62 @@ static Rule rule_for_sizes(Speller *s, Scaled low, Scaled high)
     return rule_from(s, (Progress){ .at_low = true, .at_high = true });
 }
 
+/* ---- Exponents ---- */
+
+static Rule rule_up_to(Converter *c, int most)
+{
+    if (most < 10)
+        return rule_printf(c, "\"0\"? [0-%d]", most);
+    return rule_printf(c, "[0-%d]? [0-9] | \"%d\" [0-%d]", most / 10 - 1, most / 10, most % 10);
+}
+
+/* mantissa * 10^exponent, where the mantissa has one digit before its point. */
+typedef struct {
+    Scaled mantissa;
+    int exponent;
+} Scientific;
+
+/* size is from 1 to SCALED_LIMIT - 1. Rounds down, which changes nothing below ten. */
+static Scientific scientific(Scaled size)
+{
+    int exponent = 0;
+    for (; size < SCALED_ONE; exponent--)
+        size *= 10;
+    uint64_t unit = 1;
+    for (; size >= (Scaled)unit * SCALED_ONE * 10; exponent++)
+        unit *= 10;
+    return (Scientific){ divide_wide((Uint128)size, unit), exponent };
+}
+
+/* Without this, 6.02e23 would be cut to 6.02. Only a mantissa that is itself in the range takes an
+ * exponent, or else a model that starts on too large a number would be led to shrink it with one.
+ */
+static Rule rule_with_exponent(Speller *s, Scaled low, Scaled high, BoundNotes low_notes)
+{
+    Scaled from = MAX(low, (Scaled)SCALED_ONE), end = MIN(high, (Scaled)SCALED_ONE * 10 - 1);
+    if (from > end)
+        return NO_RULE;
+    Scientific least = { SCALED_ONE, -WRITTEN_EXPONENT_MAX }, most = { end, WRITTEN_EXPONENT_MAX };
+    if (low_notes.past_zero)
+        least = scientific(low);
+    if (high < 2 * SCALED_LIMIT)
+        most = scientific(MIN(high, SCALED_LIMIT - 1));
+    Buffer body = text_begin(s->c);
+    while (from <= end) {
+        bool under = from<least.mantissa, over = from> most.mantissa;
+        Scaled to = MIN(under ? least.mantissa - 1 : end, over ? end : MIN(most.mantissa, end));
+        Rule mantissa = rule_for_sizes(s, from, to);
+        Rule down = rule_up_to(s->c, -least.exponent - under);
+        text_or(&body);
+        buffer_printf(&body, "%s [eE] (\"-\" %s | \"+\"? %s)", mantissa, down,
+                      rule_up_to(s->c, most.exponent - over));
+        from = to + 1;
+    }
+    return rule_of(s->c, &body);
+}
+
+/* ---- The number ---- */
+
 /* Readers round to binary64, so a fraction must differ from an excluded bound within 15 digits. */
 static Scaled margin(Scaled bound)
 {
@@ -323,9 +386,17 @@ Rule rule_for_number(Converter *c, const Shape *shape, bool whole)
         return NO_RULE;
     s->c = c;
     s->step = whole ? made_whole(range.step) : range.step;
-    range.low += !whole && range.low_was_exclusive ? margin(range.low) : 0;
-    range.high -= !whole && range.high_was_exclusive ? margin(range.high) : 0;
-    Rule positive = rule_for_sizes(s, MAX(range.low, 0), range.high);
-    return rule_printf(c, "%s | \"-\" %s", positive,
-                       rule_for_sizes(s, MAX(-range.high, 1), -range.low));
+    range.low += !whole && range.low_notes.exclusive ? margin(range.low) : 0;
+    range.high -= !whole && range.high_notes.exclusive ? margin(range.high) : 0;
+    Buffer body = text_begin(c);
+    for (int negative = 0; negative < 2; negative++) {
+        Scaled low = negative ? MAX(-range.high, 1) : MAX(range.low, 0);
+        Scaled high = negative ? -range.low : range.high;
+        Rule plain = rule_for_sizes(s, low, high);
+        BoundNotes notes = negative ? range.high_notes : range.low_notes;
+        text_or(&body);
+        buffer_printf(&body, "%s(%s | %s)", negative ? "\"-\" " : "", plain,
+                      whole || range.has_step ? NO_RULE : rule_with_exponent(s, low, high, notes));
+    }
+    return rule_of(c, &body);
 }

@@ -56,6 +56,8 @@ static void outline_object(Converter *c, const Shape *shape, Outline *o)
 {
     *o = (Outline){ .properties = buffer_make(&c->mem, SIZE_MAX), .places = { .mem = &c->mem } };
     bool described = false, invited = false, closed = false;
+    /* Empty `properties` mean a tool without arguments, but anywhere else a free-form object. */
+    bool is_arguments = shape->count && shape->clauses[0].json == c->only_objects;
     for (size_t i = 0; i < shape->count; i++) {
         const Json *schema = shape_schema(shape, i);
         const Json *named = keyword_of_type(c, schema, "properties", JSON_OBJECT);
@@ -68,7 +70,7 @@ static void outline_object(Converter *c, const Shape *shape, Outline *o)
         for (size_t n = 0; patterns && n < patterns->count && o->pattern_count < PATTERNS_MAX; n++)
             o->patterns[o->pattern_count++] = &patterns->members[n];
         shape_add(c, &o->keys, keyword(c, schema, "propertyNames"), "propertyNames");
-        described |= named || patterns;
+        described |= json_count(named) || json_count(patterns) || (named && is_arguments);
         invited |= others != NULL;
         closed |= others && others->type == JSON_BOOL && !others->boolean;
     }

@@ -326,3 +326,46 @@ bool term_to_dfa(Terms *t, Term term, Dfa *out)
     *out = (Dfa){ states, edges, LIST_COUNT(b.states, DfaState) };
     return !t->too_large;
 }
+
+bool dfa_has_text_within(const Dfa *dfa, uint32_t most_chars)
+{
+    uint32_t state = 0, end = 1;
+    for (uint32_t length = 0; length <= most_chars && state < end; length++) {
+        for (uint32_t level_end = end; state < level_end; state++) {
+            DfaState from = dfa->states[state];
+            if (from.accepts)
+                return true;
+            for (uint32_t i = 0; i < from.edge_count; i++)
+                end = MAX(end, dfa->edges[from.first_edge + i].to + 1);
+        }
+    }
+    return false;
+}
+
+uint32_t dfa_longest_text(Terms *t, const Dfa *dfa)
+{
+    /* A state is queued once every edge into it has been taken, which in a loop is never.
+     * So the queue is in order of the longest way to each. */
+    struct {
+        uint32_t edges_left, length, queued;
+    } *notes = arena_array(t->mem, dfa->state_count, sizeof *notes);
+    t->too_large |= !notes;
+    if (!notes)
+        return TERM_FOREVER;
+    uint32_t edges = 0, longest = 0;
+    for (uint32_t i = 0; i < dfa->state_count; i++)
+        edges += dfa->states[i].edge_count;
+    for (uint32_t i = 0; i < edges; i++)
+        notes[dfa->edges[i].to].edges_left++;
+    for (uint32_t at = 0, end = 1; at < end; at++) {
+        DfaState from = dfa->states[notes[at].queued];
+        longest = notes[notes[at].queued].length;
+        for (uint32_t i = 0; i < from.edge_count; i++, edges--) {
+            uint32_t to = dfa->edges[from.first_edge + i].to;
+            notes[to].length = longest + 1;
+            if (--notes[to].edges_left == 0)
+                notes[end++].queued = to;
+        }
+    }
+    return edges ? TERM_FOREVER : longest;
+}

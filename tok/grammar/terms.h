@@ -46,7 +46,8 @@ typedef struct {
     bool accepts;
 } DfaState;
 
-/* State 0 is the start. Every edge leads to a state from which some text is accepted. */
+/* State 0 is the start, and the rest follow breadth first. Every edge leads to a state from which
+ * some text is accepted. */
 typedef struct {
     const DfaState *states;
     const DfaEdge *edges;
@@ -55,5 +56,8 @@ typedef struct {
 
 /* False if t->too_large. */
 MUST_USE bool term_to_dfa(Terms *t, Term term, Dfa *out);
+bool dfa_has_text_within(const Dfa *dfa, uint32_t most_chars);
+/* In characters; TERM_FOREVER if there is a loop, or if t->too_large. */
+uint32_t dfa_longest_text(Terms *t, const Dfa *dfa);
 
 #endif

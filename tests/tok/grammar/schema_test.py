@@ -69,6 +69,7 @@ CASES = [
     ),
     (record({"a": NULL, "b": NULL}, []), [{}, {"a": None}, {"b": None}], [[]]),
     (record({}, ["x"]), [{"x": [1]}], [{}]),
+    (record({"free": record({})}), [{"free": {}}, {"free": {"a": 1, "b": []}}], [{"free": 1}]),
     (record({'"\n é': NULL}), [{'"\n é': None}], [{}]),
     (
         record({"a": STRING, "ab": STRING}, [], additionalProperties=INTEGER),
@@ -121,6 +122,9 @@ CASES = [
     (array({"$ref": "#/prefixItems/0"}, prefixItems=[NULL]), [[None, None]], [[None, 1]]),
     (STRING | {"pattern": "^[a-z][a-z0-9]*$", "maxLength": 900}, ["a" * 900], ["a" * 901, "1"]),
     (STRING | {"pattern": "^a+-b+$", "minLength": 5, "maxLength": 6}, ["aa-bbb"], ["a-b", "a" * 5]),
+    (STRING | {"pattern": r"^\S.*\S$", "maxLength": 999}, ["a" * 999], ["a" * 1000, "a "]),
+    (STRING | {"pattern": "^a+b+c$", "maxLength": 999}, ["a" * 900 + "bc"], ["a" * 998 + "bc"]),
+    (STRING | {"pattern": "^(a|bbb)c?$", "maxLength": 3}, ["ac", "bbb"], ["bbbc"]),
     (STRING | {"format": "email", "pattern": r"^a\."}, ["a.b@c.org"], ["ab@c.org", "a.org"]),
 ]
 
@@ -263,6 +267,55 @@ def numbers_keep_to_their_bounds_and_steps():
         assert all(fits(schema, text) for text in result["walks"]), (schema, result)
 
 
+@lib.test
+def bounded_numbers_take_exponents():
+    """Any whose mantissa is in the range too. Otherwise 6.02e23 would come out as 6.02."""
+    rng = random.Random(5)
+    sizes = [0, 1e-7, 2.5e-4, 0.5, 1, 3.25, 10, 4500, 1e6]
+    mantissas = [sign + digits for sign in ("", "-") for digits in ("1", "2.5", "4.50", "6.02")]
+    exponents = ["e-34", "e-08", "e-7", "e-4", "E-1", "e0", "e+1", "e03", "e6", "e23"]
+    texts = [mantissa + exponent for mantissa in mantissas for exponent in exponents]
+    schemas = []
+    for _ in range(100):
+        low, high = sorted(rng.sample(sizes + [-size for size in sizes[1:]], 2))
+        names = [rng.choice([f"m{end}", f"exclusiveM{end}"]) for end in ("inimum", "aximum")]
+        bounds = rng.sample(list(zip(names, (low, high), strict=True)), rng.randint(1, 2))
+        schemas.append(NUMBER | dict(bounds))
+    results = run([{"schemas": [schema], "texts": texts, "walks": 10} for schema in schemas])
+    for schema, result in zip(schemas, results, strict=True):
+        check_walks(schema, result)
+        fits = jsonschema.Draft202012Validator(schema).is_valid
+        expected = [fits(float(m)) and fits(float(m + e)) for m in mantissas for e in exponents]
+        assert result["matches"] == expected, schema
+
+
+@lib.test
+def a_class_that_needs_an_escape_takes_them_all():
+    rng = random.Random(6)
+    edges = [0x7F, 0xE9, 0x100, 0xFFF, 0xD7FF, 0xE000, 0xFFFF, 0x10400, 0x1F600, 0x10FFFE]
+    codes = [edge + step for edge in edges for step in (-1, 0, 1)] + [0x0A, 0x1B, 0x27, 0x2F]
+    chars = [chr(code) for code in codes if not 0xD800 <= code <= 0xDFFF]
+
+    def escaped(char):
+        units = char.encode("utf-16-be").hex(" ", 2).split()
+        return "".join(rf"\u{rng.choice([unit, unit.upper()])}" for unit in units)
+
+    texts = [f'"{escaped(char)}"' for char in chars] + [r'"\/"']
+    patterns = [
+        f"^[{rng.choice(['^', chr(9)])}%s-%s]$" % tuple(sorted(rng.sample(chars, 2)))
+        for _ in range(40)
+    ]
+    patterns = [pattern.replace("\n", "\v") for pattern in patterns]
+    cases = [
+        {"schemas": [{"pattern": pattern}], "texts": texts, "walks": 5} for pattern in patterns
+    ]
+    for pattern, result in zip(patterns, run(cases), strict=True):
+        check_walks({"pattern": pattern}, result)
+        assert result["matches"] == [bool(re.search(pattern, c)) for c in [*chars, "/"]], pattern
+    [letters] = run([{"schemas": [{"pattern": "^[a-z]$"}], "texts": ['"a"', r'"\u0061"']}])
+    assert letters["matches"] == [True, False]
+
+
 def random_pattern(rng, depth):
     kind = rng.randrange(8 if depth else 2)
     if kind < 2:
@@ -334,6 +387,54 @@ def formats_are_read_by_python():
     for (name, (parse, _, _)), result in zip(formats.items(), run(cases), strict=True):
         assert result["matches"] == [True, False], name
         check_walks(name, result, lambda text, parse=parse: parse(json.loads(text)) is not None)
+
+
+@lib.test
+def formats_hold_the_values_that_people_write():
+    long_url = "https://example.org/" + "path/" * 100 + "?key=" + "a%2Fbcdefgh" * 40
+    addresses = [
+        "http://localhost:11434/v1",
+        "ssh://git@example.org/a.git",
+        "postgres://ann:p%40ss@db:5432/x",
+        "file:/tmp/a",
+        "magnet:?xt=urn:btih:1",
+    ]
+    cases = [
+        ({"format": "uri"}, addresses, ["http://a:b", "http://a@b@c", "//a", "http://a/ö"]),
+        ({"format": "uri-reference"}, [*addresses, "//example.org/a", ""], [":a", "//a:b"]),
+        ({"format": "iri"}, ["https://bücher.example/Köln?q=世界"], ["ö:a"]),
+        (pydantic.TypeAdapter(pydantic.HttpUrl).json_schema(), [long_url], [long_url + "a" * 1200]),
+        (
+            {"format": "hostname", "maxLength": 253},
+            ["xn--bcher-kva.example", "a" * 63 + ".eu-central-1.elb.example.org"],
+            ["a" * 64, "a." + "b" * 64, "a-.b"],
+        ),
+        ({"format": "email"}, ["r&d=1@xn--bcher-kva.example"], ["a b@c.org"]),
+        ({"format": "duration"}, ["PT2592000S"], ["PT1S1M"]),
+    ]
+    results = run(
+        [
+            {"schemas": [STRING | schema], "texts": [spelled(text) for text in good + bad]}
+            for schema, good, bad in cases
+        ]
+    )
+    for (schema, good, bad), result in zip(cases, results, strict=True):
+        assert result.get("matches") == [True] * len(good) + [False] * len(bad), (schema, result)
+
+
+@lib.test
+def equal_strings_share_their_rules():
+    site = pydantic.TypeAdapter(pydantic.HttpUrl).json_schema()
+    schema = record({f"site{i}": site for i in range(20)}, [])
+    [result] = run([{"schemas": [schema], "texts": ['{"site19": "https://example.org"}']}])
+    assert result.get("matches") == [True], result
+
+
+@lib.test
+def a_tool_skips_a_format_that_its_pattern_contradicts():
+    clock = STRING | {"format": "time", "pattern": r"^\d\d:\d\d$"}
+    [result] = run([{"schemas": [clock], "lenient": True, "texts": ['"14:31"', '"14:31:00Z"']}])
+    assert result.get("matches") == [True, False], result
 
 
 class Colour(enum.Enum):
@@ -418,11 +519,12 @@ def options_nullable_and_several_schemas():
         [
             {"schemas": [own(STRING), own(NULL)], "texts": ['""null', '""""']},
             {"schemas": [True], "object": True, "texts": ['{"a": [1, {}]}', "[]"]},
+            {"schemas": [record({})], "object": True, "texts": ["{}", '{"a": 1}']},
             {"schemas": [nullable], "texts": ["null", '"b"', '"a"']},
             {"schemas": [INTEGER | {"format": "uint8"}], "texts": ["255", "256", "0"]},
         ]
     )
-    assert [result["matches"] for result in results] == [[True, False]] * 2 + [
+    assert [result["matches"] for result in results] == [[True, False]] * 3 + [
         [True, False, True]
     ] * 2
 
@@ -447,6 +549,13 @@ REFUSED = [
     ("pattern", {"pattern": r"\p{L}"}),
     ("pattern", {"pattern": "(?<=a)b"}),
     ("pattern", {"pattern": "(a"}),
+    ("pattern", {"pattern": "^[[:alpha:]]+$"}),
+    ("pattern", {"pattern": "^[^]]+$"}),
+    ("pattern", {"pattern": "^[a-z&&[^x]]$"}),
+    ("pattern", {"pattern": "^a{2}{3}$"}),
+    ("pattern", {"pattern": "^a{2, 3}$"}),
+    ("format", {"type": ["string", "null"], "format": "time", "pattern": "^..:..$"}),
+    ("format", {"type": ["string", "null"], "format": "date-time", "maxLength": 19}),
     ("pattern", {"pattern": "a[ab]{40}$"}),
     ("$ref", {"$ref": "other.json#/a"}),
     ("$ref", {"$ref": "#/$defs/absent"}),
