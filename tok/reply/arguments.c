@@ -1,16 +1,7 @@
 #include "tok/reply/arguments.h"
 
 #include "rt/str.h"
-
-/* Templates print a tagged value as Python does, and models follow them. */
-static const struct {
-    const char *word, *json;
-    unsigned kind;
-} words[] = {
-    { "None", "null", TAKES_NULL },      { "null", "null", TAKES_NULL },
-    { "True", "true", TAKES_BOOLEAN },   { "true", "true", TAKES_BOOLEAN },
-    { "False", "false", TAKES_BOOLEAN }, { "false", "false", TAKES_BOOLEAN },
-};
+#include "tok/reply/well_formed.h"
 
 Fit arguments_begin(const CallFormat *format, Str in)
 {
@@ -65,24 +56,46 @@ static Fit take_key(Arguments *a, Str *in)
     return FIT_YES;
 }
 
+static void begin_value(Arguments *a, bool is_string)
+{
+    a->place = is_string ? TAGGED_STRING : TAGGED_JSON;
+    buffer_append_c(a->out, is_string ? "\"" : "");
+}
+
+static bool may_start_json(unsigned takes, uint8_t first)
+{
+    if (first == '[' || first == '{')
+        return takes & (first == '[' ? TAKES_ARRAY : TAKES_OBJECT);
+    return (first == '-' || ascii_is_digit(first)) && takes_numbers(takes);
+}
+
+/* Takes a whole value that is `word` and `close`. */
+static Fit take_word(Arguments *a, Str *in, const char *word, const char *close, const char *json)
+{
+    Str rest = *in;
+    Fit fit = literal_take(&rest, word);
+    if (fit == FIT_YES)
+        fit = literal_take(&rest, close);
+    if (fit == FIT_YES) {
+        buffer_append_c(a->out, json);
+        a->place = TAGGED_KEY;
+        *in = rest;
+    }
+    return fit;
+}
+
 static Fit take_value_start(Arguments *a, Str *in)
 {
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        Str rest = *in;
-        Fit fit = a->takes & words[i].kind ? literal_take(&rest, words[i].word) : FIT_NO;
-        if (fit == FIT_YES)
-            fit = literal_take(&rest, a->tagged->close);
-        if (fit == FIT_YES) {
-            buffer_append_c(a->out, words[i].json);
-            a->place = TAGGED_KEY;
-            *in = rest;
-        }
-        if (fit != FIT_NO)
-            return fit;
-    }
-    a->place = a->takes & TAKES_STRING ? TAGGED_STRING : TAGGED_JSON;
-    if (a->place == TAGGED_STRING)
-        buffer_append_byte(a->out, '"');
+    Fit fit = take_word(a, in, "", a->tagged->tag, "\"\"");
+    for (size_t i = 0; i < COUNT_OF(tagged_words) && fit == FIT_NO; i++)
+        if (a->takes & tagged_words[i].kind)
+            fit = take_word(a, in, tagged_words[i].word, a->tagged->close, tagged_words[i].json);
+    if (fit != FIT_NO)
+        return fit;
+    if ((a->takes & TAKES_STRING) && may_start_json(a->takes, in->ptr[0]))
+        a->place = TAGGED_EITHER;
+    else
+        begin_value(a, a->takes & TAKES_STRING);
     return FIT_YES;
 }
 
@@ -97,11 +110,17 @@ static void append_escaped(Buffer *out, Str text)
 
 static Fit take_value(Arguments *a, Str *in)
 {
-    size_t len = 0;
-    Str rest = *in;
+    size_t len = a->held;
+    Str rest = str_skip(*in, len);
     Fit fit;
     while ((fit = literal_take(&rest, a->tagged->close)) == FIT_NO)
         rest = str_skip(*in, ++len);
+    if (a->place == TAGGED_EITHER) {
+        a->held = fit == FIT_YES ? 0 : len;
+        if (fit != FIT_YES)
+            return fit;
+        begin_value(a, !is_well_formed(str_slice(*in, 0, len)));
+    }
     if (a->place == TAGGED_STRING)
         append_escaped(a->out, str_slice(*in, 0, len));
     else

@@ -10,7 +10,13 @@
 /* The most JSON that one byte of tagged arguments becomes: \u0001. */
 enum { ARGUMENTS_GROWTH = 6 };
 
-typedef enum { TAGGED_KEY, TAGGED_VALUE_START, TAGGED_STRING, TAGGED_JSON } TaggedPlace;
+typedef enum {
+    TAGGED_KEY,
+    TAGGED_VALUE_START,
+    TAGGED_STRING,
+    TAGGED_JSON,
+    TAGGED_EITHER, /* held back until its end tells which of those it is */
+} TaggedPlace;
 
 typedef struct {
     Str json; /* so far; it only grows */
@@ -23,6 +29,7 @@ typedef struct {
     Buffer *out;
     TaggedPlace place;
     unsigned takes;
+    size_t held; /* bytes of the value that are known not to start its closing tag */
 } Arguments;
 
 /* Whether arguments begin at the front of `in`. */

@@ -13,9 +13,10 @@
 
 /* Arguments that are not JSON but a list of   open KEY middle VALUE close   and then `end`.
  * `open` and `end` are patterns. The others are exact, because white space may belong to a value.
+ * `close` is a line feed and `tag`. A value is lines that do not start with the tag, perhaps none.
  */
 typedef struct {
-    const char *open, *middle, *close, *end;
+    const char *open, *middle, *close, *tag, *end;
 } TaggedArguments;
 
 struct CallFormat {

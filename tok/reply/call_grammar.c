@@ -33,12 +33,12 @@ static void write_body(Buffer *gbnf, const CallRules *rules)
         buffer_printf(gbnf, " call-middle call-%zu", i);
     }
     buffer_append_byte(gbnf, '\n');
-    if (rules->format->tagged)
-        tagged_grammar_write_shared(gbnf, rules->format->tagged);
 }
 
 static bool write_each_tool(Buffer *gbnf, const CallRules *rules, Error *err)
 {
+    if (rules->format->tagged && !tagged_grammar_write_shared(gbnf, rules->format->tagged, err))
+        return false;
     uint64_t work = 0;
     for (size_t i = 0; i < rules->tools.count; i++) {
         const Tool *tool = &rules->tools.items[i];

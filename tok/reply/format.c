@@ -12,6 +12,7 @@ static const TaggedArguments qwen_parameters = {
     .open = " <parameter=",
     .middle = ">\n",
     .close = "\n</parameter>",
+    .tag = "</parameter>",
     .end = " </function>",
 };
 

@@ -76,6 +76,17 @@ void gbnf_write_text_without(Buffer *gbnf, const char *rule, const char *tag)
     gbnf_write_text_without_either(gbnf, rule, tag, NULL);
 }
 
+void gbnf_write_line_without(Buffer *gbnf, const char *rule, const char *tag)
+{
+    buffer_printf(gbnf, "%s-rest ::= [^\\n]*\n%s ::=", rule, rule);
+    for (size_t len = 0; tag[len]; len++) {
+        buffer_append_c(gbnf, len ? " |" : "");
+        gbnf_write_literal(gbnf, str_make(tag, len));
+        buffer_printf(gbnf, " ([^\\n\\x%02x] %s-rest)?", (uint8_t)tag[len], rule);
+    }
+    buffer_append_byte(gbnf, '\n');
+}
+
 static bool is_rule_byte(uint8_t c)
 {
     return ascii_is_letter_or_digit(c) || c == '-' || c == '_';

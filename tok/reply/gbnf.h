@@ -18,6 +18,8 @@ void gbnf_write_text_without(Buffer *gbnf, const char *rule, const char *tag);
  */
 void gbnf_write_text_without_either(Buffer *gbnf, const char *rule, const char *tag,
                                     const char *other);
+/* The rule for any text with no line feed that does not start with the tag, which is ASCII. */
+void gbnf_write_line_without(Buffer *gbnf, const char *rule, const char *tag);
 
 /* A whole grammar that is known to compile, with `prefix` before the name of every rule. */
 void gbnf_write_renamed(Buffer *gbnf, const char *prefix, Str grammar);

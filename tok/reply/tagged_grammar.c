@@ -7,6 +7,20 @@
 
 #define IN_THIS_FORMAT " in this model's format of tool calls"
 
+/* A grammar needs a rule for each set of the parameters that it remembers having seen. */
+enum { REMEMBERED_MAX = 5 };
+
+/* The types that have a rule of their own, for where they stand beside strings. */
+static const struct {
+    const char *name;
+    unsigned kind;
+} bare_types[] = {
+    { "integer", TAKES_NUMBER },
+    { "number", TAKES_NUMBER },
+    { "array", TAKES_ARRAY },
+    { "object", TAKES_OBJECT },
+};
+
 static const Str remarks[] = { STR_INIT("description"), STR_INIT("title"),    STR_INIT("default"),
                                STR_INIT("examples"),    STR_INIT("$comment"), STR_INIT("$schema") };
 static const Str string_keywords[] = { STR_INIT("type"), STR_INIT("enum"), STR_INIT("const") };
@@ -14,12 +28,27 @@ static const Str object_keywords[] = { STR_INIT("type"),     STR_INIT("propertie
                                        STR_INIT("required"), STR_INIT("additionalProperties"),
                                        STR_INIT("$defs"),    STR_INIT("definitions") };
 
-void tagged_grammar_write_shared(Buffer *gbnf, const TaggedArguments *tags)
+bool tagged_grammar_write_shared(Buffer *gbnf, const TaggedArguments *tags, Error *err)
 {
-    gbnf_write_text_without(gbnf, "call-string", tags->close);
-    buffer_append_c(gbnf, "call-key ::=");
+    gbnf_write_line_without(gbnf, "call-line", tags->tag);
+    buffer_append_c(gbnf, "call-string ::= call-line (\"\\n\" call-line)*\ncall-key ::=");
     gbnf_write_pattern(gbnf, tags->open);
-    buffer_printf(gbnf, "\ncall-any-name ::= [0-9A-Za-z_.\\x2d]{1,%d}\n", NAME_BYTES_MAX);
+    buffer_append_c(gbnf, "\ncall-tag ::=");
+    gbnf_write_literal(gbnf, str_from_c(tags->tag));
+    buffer_append_c(gbnf, "\ncall-close ::= \"\\n\" call-tag\ncall-end ::=");
+    gbnf_write_pattern(gbnf, tags->end);
+    buffer_printf(gbnf, "\ncall-undeclared ::= call-key [0-9A-Za-z_.\\x2d]{1,%d}", NAME_BYTES_MAX);
+    gbnf_write_literal(gbnf, str_from_c(tags->middle));
+    buffer_append_c(gbnf, " (call-string call-close | call-tag)\n");
+    for (size_t i = 0; i < COUNT_OF(bare_types); i++) {
+        JsonMember type = { STR("type"), json_make_string(str_from_c(bare_types[i].name)) };
+        Json schema = { .type = JSON_OBJECT, .count = 1, .members = &type };
+        char rule[16];
+        format_text(rule, sizeof rule, "call-%s", bare_types[i].name);
+        if (!schema_write_rules(gbnf, rule, &schema, (SchemaOptions){ 0 }, err))
+            return false;
+    }
+    return true;
 }
 
 static bool check_keywords(const Json *schema, const Str *known, size_t count, Error *err)
@@ -36,57 +65,83 @@ typedef struct {
     Buffer *gbnf;
     const TaggedArguments *tags;
     const Tool *tool;
+    unsigned takes; /* the kinds that the splitter can read back */
     size_t written; /* alternatives */
+    bool may_be_empty;
     Error *err;
-} StringRule;
+} ValueRule;
 
-static void add_alternative(StringRule *s, const char *text)
+static void add_alternative(ValueRule *s, const char *text)
 {
     buffer_printf(s->gbnf, "%s%s", s->written++ ? " |" : "", text);
 }
 
-static void add_value(StringRule *s, const Json *value)
+static void add_literal(ValueRule *s, Str text)
 {
-    if (json_is(value, JSON_NULL)) {
-        add_alternative(s, " \"null\" | \"None\"");
-    } else if (json_is(value, JSON_STRING) &&
-               str_find(json_text(value), str_from_c(s->tags->close)) == STR_NOT_FOUND) {
-        add_alternative(s, "");
-        gbnf_write_literal(s->gbnf, json_text(value));
-    }
+    add_alternative(s, "");
+    gbnf_write_literal(s->gbnf, text);
+    s->may_be_empty |= text.len == 0;
 }
 
-static bool allows_strings(const Json *schema)
+static void add_any_string(ValueRule *s)
+{
+    add_alternative(s, " call-string");
+    s->may_be_empty = true;
+}
+
+static void add_value(ValueRule *s, const Json *value)
+{
+    Str text = json_text(value);
+    bool closes_early = str_starts_with(text, str_from_c(s->tags->tag)) ||
+                        str_find(text, str_from_c(s->tags->close)) != STR_NOT_FOUND;
+    if (json_is(value, JSON_STRING) ? !closes_early
+                                    : json_is(value, JSON_NUMBER) && (s->takes & TAKES_NUMBER))
+        add_literal(s, text);
+}
+
+static bool names_type(const Json *schema, const char *name)
 {
     const Json *type = json_get(schema, "type");
     for (size_t i = 0; json_at(type, i); i++)
-        if (json_equals(json_at(type, i), "string"))
+        if (json_equals(json_at(type, i), name))
             return true;
-    return json_is(schema, JSON_BOOL) ? schema->boolean : !type || json_equals(type, "string");
+    return json_equals(type, name);
+}
+
+static void add_types(ValueRule *s, const Json *schema)
+{
+    if (json_is(schema, JSON_BOOL) ? schema->boolean
+                                   : !json_get(schema, "type") || names_type(schema, "string"))
+        add_any_string(s);
+    for (size_t i = 0; i < COUNT_OF(bare_types); i++) {
+        if ((s->takes & bare_types[i].kind) && names_type(schema, bare_types[i].name)) {
+            add_alternative(s, " call-");
+            buffer_append_c(s->gbnf, bare_types[i].name);
+        }
+    }
 }
 
 /* For a schema that neither refers nor branches. */
-static bool add_plain(StringRule *s, const Json *schema)
+static bool add_plain(ValueRule *s, const Json *schema)
 {
     if (s->tool->strict &&
         !check_keywords(schema, string_keywords, COUNT_OF(string_keywords), s->err))
         return false;
     const Json *only = json_get(schema, "const"), *list = json_get(schema, "enum");
-    const Json *type = json_get(schema, "type");
     if (s->tool->strict && only && list)
         return fail(s->err, "'enum' cannot be enforced beside 'const'" IN_THIS_FORMAT);
-    if (only || json_equals(type, "null"))
-        add_value(s, only ? only : &(Json){ .type = JSON_NULL });
+    if (only)
+        add_value(s, only);
     else if (json_is(list, JSON_ARRAY))
         for (size_t i = 0; i < list->count; i++)
             add_value(s, &list->items[i]);
-    else if (allows_strings(schema))
-        add_alternative(s, " call-string");
+    else
+        add_types(s, schema);
     return true;
 }
 
 /* tools_read has looked at all that this does, so it has bounded the time. */
-static bool add_strings(StringRule *s, const Json *schema, int depth)
+static bool add_strings(ValueRule *s, const Json *schema, int depth)
 {
     const Json *target = tool_reference(s->tool, schema);
     const char *way = target ? "$ref" : json_get(schema, "anyOf") ? "anyOf" : "oneOf";
@@ -105,51 +160,109 @@ static bool add_strings(StringRule *s, const Json *schema, int depth)
     return !target || add_strings(s, target, depth + 1);
 }
 
-static bool write_string(Buffer *gbnf, const char *rule, const TaggedArguments *tags,
-                         const Tool *tool, const Json *schema, Error *err)
+static void add_words(ValueRule *s)
 {
-    StringRule s = { .gbnf = gbnf, .tags = tags, .tool = tool, .err = err };
-    buffer_printf(gbnf, "%s ::=", rule);
-    if (!add_strings(&s, schema, 0))
-        return false;
-    buffer_append_c(gbnf, s.written ? "\n" : " call-string\n");
-    return s.written || !tool->strict ||
-           fail(err, "no value that the schema allows can be written");
+    for (size_t i = 0; i < COUNT_OF(tagged_words); i++)
+        if (s->takes & tagged_words[i].kind)
+            add_literal(s, str_from_c(tagged_words[i].word));
 }
 
-static bool write_json(Buffer *gbnf, const char *rule, const Json *schema, unsigned takes,
-                       SchemaOptions options, Error *err)
+/* The rule for a parameter, from its key to its closing tag. */
+static bool write_parameter(ValueRule *s, const char *rule, Str name, const Json *schema,
+                            SchemaOptions options)
 {
     char json_rule[64];
-    format_text(json_rule, sizeof json_rule, "%s-json", rule);
-    bool any_boolean =
-        (takes & TAKES_BOOLEAN) && !json_get(schema, "enum") && !json_get(schema, "const");
-    buffer_printf(gbnf, "%s ::= %s%s%s\n", rule, json_rule, takes & TAKES_NULL ? " | \"None\"" : "",
-                  any_boolean ? " | \"True\" | \"False\"" : "");
-    return schema_write_rules(gbnf, json_rule, schema, options, err);
+    format_text(json_rule, sizeof json_rule, " %s-json", rule);
+    bool is_json = !(s->takes & TAKES_STRING);
+    buffer_printf(s->gbnf, "%s ::= call-key", rule);
+    gbnf_write_literal(s->gbnf, name);
+    gbnf_write_literal(s->gbnf, str_from_c(s->tags->middle));
+    buffer_append_c(s->gbnf, " ((");
+    if (is_json)
+        add_alternative(s, json_rule);
+    else if (!add_strings(s, schema, 0))
+        return false;
+    add_words(s);
+    if (!s->written && s->tool->strict)
+        return fail(s->err, "no value that the schema allows can be written");
+    if (!s->written)
+        add_any_string(s);
+    buffer_printf(s->gbnf, ") call-close%s)\n", s->may_be_empty ? " | call-tag" : "");
+    return !is_json || schema_write_rules(s->gbnf, json_rule + 1, schema, options, s->err);
 }
 
-static void write_list(Buffer *gbnf, const char *rule, const TaggedArguments *tags,
-                       const Tool *tool)
+static bool takes_undeclared(const Tool *tool)
 {
-    buffer_printf(gbnf, "%s ::=", rule);
-    for (size_t i = 0; i < tool->parameter_count; i++) {
-        buffer_append_c(gbnf, " (call-key");
-        gbnf_write_literal(gbnf, tool->parameters[i].name);
-        gbnf_write_literal(gbnf, str_from_c(tags->middle));
-        buffer_printf(gbnf, " %s-value-%zu", rule, i);
-        gbnf_write_literal(gbnf, str_from_c(tags->close));
-        buffer_append_c(gbnf, tool->parameters[i].required ? ")" : ")?");
+    const Json *others = json_get(tool->object, "additionalProperties");
+    if (tool->strict || tool->parameter_count)
+        return false;
+    return json_present(others) ? !json_is(others, JSON_BOOL) || others->boolean
+                                : !json_get(tool->object, "properties");
+}
+
+/* The parameters whose order is free, and which come at most once. */
+typedef struct {
+    size_t places[REMEMBERED_MAX], count;
+    unsigned required; /* a bit for each */
+} Remembered;
+
+static Remembered choose_remembered(const Tool *tool)
+{
+    Remembered chosen = { 0 };
+    for (int required = 1; required >= 0; required--) {
+        for (size_t i = 0; i < tool->parameter_count && chosen.count < REMEMBERED_MAX; i++) {
+            if (tool->parameters[i].required == required) {
+                chosen.required |= (unsigned)required << chosen.count;
+                chosen.places[chosen.count++] = i;
+            }
+        }
     }
-    if (!tool->strict && !json_get(tool->schema, "properties")) {
-        buffer_append_c(gbnf, " (call-key call-any-name");
-        gbnf_write_literal(gbnf, str_from_c(tags->middle));
-        buffer_append_c(gbnf, " call-string");
-        gbnf_write_literal(gbnf, str_from_c(tags->close));
-        buffer_append_c(gbnf, ")*");
+    return chosen;
+}
+
+static bool is_remembered(const Remembered *remembered, size_t place)
+{
+    for (size_t i = 0; i < remembered->count; i++)
+        if (remembered->places[i] == place)
+            return true;
+    return false;
+}
+
+/* RULE-any is a run of the other optional parameters. RULE-end has the other required ones. */
+static void write_others(Buffer *gbnf, const char *rule, const Tool *tool,
+                         const Remembered *remembered)
+{
+    size_t written = 0;
+    buffer_printf(gbnf, "%s-any ::=%s", rule, takes_undeclared(tool) ? " call-undeclared*" : "");
+    for (size_t i = 0; i < tool->parameter_count; i++)
+        if (!tool->parameters[i].required && !is_remembered(remembered, i))
+            buffer_printf(gbnf, "%s%s-p%zu", written++ ? " | " : " (", rule, i);
+    buffer_printf(gbnf, "%s\n%s-end ::=", written ? ")*" : "", rule);
+    for (size_t i = 0; i < tool->parameter_count; i++)
+        if (tool->parameters[i].required && !is_remembered(remembered, i))
+            buffer_printf(gbnf, " %s-p%zu %s-any", rule, i, rule);
+    buffer_append_c(gbnf, " call-end\n");
+}
+
+/* Models keep to an order of their own, so the schema's would shut out what they had passed over.
+ * RULE-N is the rest of the list, after the remembered parameters that are the bits of N. */
+static void write_list(Buffer *gbnf, const char *rule, const Tool *tool)
+{
+    Remembered remembered = choose_remembered(tool);
+    write_others(gbnf, rule, tool, &remembered);
+    buffer_printf(gbnf, "%s ::= %s-0\n", rule, rule);
+    for (unsigned seen = 0; seen < 1U << remembered.count; seen++) {
+        bool may_end = (seen & remembered.required) == remembered.required;
+        buffer_printf(gbnf, "%s-%u ::= %s-any (", rule, seen, rule);
+        if (may_end)
+            buffer_printf(gbnf, "%s-end", rule);
+        size_t written = may_end;
+        for (size_t i = 0; i < remembered.count; i++)
+            if (!(seen >> i & 1))
+                buffer_printf(gbnf, "%s%s-p%zu %s-%u", written++ ? "|" : "", rule,
+                              remembered.places[i], rule, seen | 1U << i);
+        buffer_append_c(gbnf, ")\n");
     }
-    gbnf_write_pattern(gbnf, tags->end);
-    buffer_append_byte(gbnf, '\n');
 }
 
 bool tagged_grammar_write(Buffer *gbnf, const char *rule, const TaggedArguments *tags,
@@ -158,19 +271,18 @@ bool tagged_grammar_write(Buffer *gbnf, const char *rule, const TaggedArguments 
     if (tool->strict &&
         !check_keywords(tool->schema, object_keywords, COUNT_OF(object_keywords), err))
         return false;
-    write_list(gbnf, rule, tags, tool);
+    write_list(gbnf, rule, tool);
     SchemaOptions options = { .lenient = !tool->strict, .document = tool->schema, .work = work };
-    const Json *properties = json_get(tool->schema, "properties");
+    const Json *properties = json_get(tool->object, "properties");
     for (size_t i = 0; i < tool->parameter_count; i++) {
-        const Json *schema = &properties->members[i].value;
-        unsigned takes = tool->parameters[i].takes;
-        char value_rule[48];
-        format_text(value_rule, sizeof value_rule, "%s-value-%zu", rule, i);
-        bool written = takes & TAKES_STRING
-                           ? write_string(gbnf, value_rule, tags, tool, schema, err)
-                           : write_json(gbnf, value_rule, schema, takes, options, err);
-        if (!written)
-            return fail(err, "in '%.*s', %s", STR_ARG(tool->parameters[i].name), err->text);
+        const Parameter *parameter = &tool->parameters[i];
+        ValueRule value = { gbnf, tags, tool, parameter->takes, .err = err };
+        if (!takes_numbers(value.takes))
+            value.takes &= ~(unsigned)TAKES_NUMBER;
+        char name[48];
+        format_text(name, sizeof name, "%s-p%zu", rule, i);
+        if (!write_parameter(&value, name, parameter->name, &properties->members[i].value, options))
+            return fail(err, "in '%.*s', %s", STR_ARG(parameter->name), err->text);
     }
     return true;
 }

@@ -6,7 +6,7 @@
 #include "tok/reply/tools.h"
 
 /* The rules that all tools use. */
-void tagged_grammar_write_shared(Buffer *gbnf, const TaggedArguments *tags);
+MUST_USE bool tagged_grammar_write_shared(Buffer *gbnf, const TaggedArguments *tags, Error *err);
 
 /* Appends `rule`, and others whose names begin with it. A string is written as it is, not as JSON,
  * so it can be held to a list of values but to nothing else. `work` is as in SchemaOptions. */

@@ -5,6 +5,14 @@
 /* Members and values that are looked at for all tagged parameters. References can multiply them. */
 enum { WORK_MAX = 1 << 22 };
 
+const TaggedWord tagged_words[] = {
+    { "None", "null", TAKES_NULL },    { "null", "null", TAKES_NULL },
+    { "True", "true", TAKES_TRUE },    { "true", "true", TAKES_TRUE },
+    { "False", "false", TAKES_FALSE }, { "false", "false", TAKES_FALSE },
+};
+
+static const char *const combiners[] = { "anyOf", "oneOf", "allOf" };
+
 bool is_name_byte(uint8_t byte)
 {
     return byte > ' ' && byte != 0x7F && str_find_byte(STR("\"\\<>[]"), byte) == STR_NOT_FOUND;
@@ -21,20 +29,61 @@ static bool check_name(Str name, Error *err)
     return true;
 }
 
-static unsigned kind_of_type(const Json *type)
+static unsigned kinds_of_type(const Json *type)
 {
-    if (json_equals(type, "string"))
-        return TAKES_STRING;
-    if (json_equals(type, "boolean"))
-        return TAKES_BOOLEAN;
-    return json_equals(type, "null") ? TAKES_NULL : TAKES_OTHER;
+    static const struct {
+        const char *name;
+        unsigned kinds;
+    } types[] = {
+        { "string", TAKES_STRING | TAKES_NUMERAL },
+        { "null", TAKES_NULL },
+        { "boolean", TAKES_TRUE | TAKES_FALSE },
+        { "integer", TAKES_NUMBER },
+        { "number", TAKES_NUMBER },
+        { "array", TAKES_ARRAY },
+        { "object", TAKES_OBJECT },
+    };
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (json_equals(type, types[i].name))
+            return types[i].kinds;
+    return TAKES_OTHER;
 }
 
-static unsigned kind_of_value(const Json *value)
+static unsigned kinds_of_value(const Json *value)
 {
-    if (json_is(value, JSON_STRING))
-        return TAKES_STRING;
-    return json_is(value, JSON_NULL) ? TAKES_NULL : TAKES_OTHER;
+    uint8_t first = str_byte_at(json_text(value), 0);
+    switch (value->type) {
+    case JSON_STRING:
+        return TAKES_STRING | (first == '-' || ascii_is_digit(first) ? TAKES_NUMERAL : 0);
+    case JSON_NULL:
+        return TAKES_NULL;
+    case JSON_BOOL:
+        return value->boolean ? TAKES_TRUE : TAKES_FALSE;
+    default:
+        return value->type == JSON_NUMBER ? TAKES_NUMBER : TAKES_OTHER;
+    }
+}
+
+/* Without its branches and references. Listed values win over a type that fits none of them. */
+static unsigned own_kinds(const Json *schema, uint64_t *work)
+{
+    const Json *type = json_get(schema, "type"), *values = json_get(schema, "enum");
+    const Json *only = json_get(schema, "const");
+    unsigned named = json_is(type, JSON_STRING) ? kinds_of_type(type) : 0;
+    unsigned listed = only ? kinds_of_value(only) : 0;
+    *work += json_count(type) + json_text(only).len / 8;
+    for (size_t i = 0; i < json_count(type); i++)
+        named |= kinds_of_type(json_at(type, i));
+    for (size_t i = 0; json_at(values, i); i++) {
+        listed |= kinds_of_value(json_at(values, i));
+        *work += 1 + json_text(json_at(values, i)).len / 8;
+    }
+    if (listed)
+        return listed & named ? listed & named : listed;
+    if (named)
+        return named;
+    return (json_get(schema, "properties") ? TAKES_OBJECT : 0) |
+           (json_get(schema, "items") ? TAKES_ARRAY : 0);
 }
 
 static const Json *follow_reference(const Tool *tool, const Json *schema, uint64_t *work)
@@ -62,23 +111,10 @@ const Json *tool_reference(const Tool *tool, const Json *schema)
 /* The kinds of value that the schema names; 0 if it names none. */
 static unsigned kinds_of_schema(const Tool *tool, const Json *schema, int depth, uint64_t *work)
 {
-    static const char *const combiners[] = { "anyOf", "oneOf", "allOf" };
     if (!schema || (*work += 1 + json_count(schema)) > WORK_MAX || depth == PARAMETER_DEPTH_MAX)
         return 0;
-    const Json *type = json_get(schema, "type"), *values = json_get(schema, "enum");
-    const Json *only = json_get(schema, "const"), *nullable = json_get(schema, "nullable");
-    unsigned kinds = json_is(type, JSON_STRING) ? kind_of_type(type) : 0;
-    *work += json_count(type) + json_text(only).len / 8;
-    for (size_t i = 0; i < json_count(type); i++)
-        kinds |= kind_of_type(json_at(type, i));
-    for (size_t i = 0; i < json_count(values); i++) {
-        kinds |= kind_of_value(json_at(values, i));
-        *work += 1 + json_text(json_at(values, i)).len / 8;
-    }
-    if (only)
-        kinds |= kind_of_value(only);
-    if (json_get(schema, "properties") || json_get(schema, "items"))
-        kinds |= TAKES_OTHER;
+    const Json *nullable = json_get(schema, "nullable");
+    unsigned kinds = own_kinds(schema, work);
     for (size_t i = 0; i < COUNT_OF(combiners); i++) {
         const Json *branches = json_get(schema, combiners[i]);
         for (size_t j = 0; json_at(branches, j) && *work <= WORK_MAX; j++)
@@ -91,7 +127,7 @@ static unsigned kinds_of_schema(const Tool *tool, const Json *schema, int depth,
 /* A name that is not among the parameters cannot be demanded. */
 static bool mark_required(const Tool *tool, Parameter *parameters, uint64_t *work, Error *err)
 {
-    const Json *names = json_get(tool->schema, "required");
+    const Json *names = json_get(tool->object, "required");
     if (tool->strict && json_present(names) && !json_is(names, JSON_ARRAY))
         return fail(err, "must have an array as its 'required', not %s", json_type_name(names));
     for (size_t i = 0; json_at(names, i) && *work <= WORK_MAX; i++) {
@@ -109,12 +145,48 @@ static bool mark_required(const Tool *tool, Parameter *parameters, uint64_t *wor
     return true;
 }
 
+/* The first along its references that has properties, or else the last. */
+static const Json *object_of(const Tool *tool, const Json *schema, uint64_t *work)
+{
+    for (int depth = 0; depth < PARAMETER_DEPTH_MAX && *work <= WORK_MAX; depth++) {
+        *work += 1 + json_count(schema);
+        const Json *target = follow_reference(tool, schema, work);
+        if (!target || json_get(schema, "properties"))
+            break;
+        schema = target;
+    }
+    return schema;
+}
+
+/* A parameter that only a branch declares would be shut out, or lose its type. */
+static bool check_branches(const Tool *tool, const char *combiner, uint64_t *work, Error *err)
+{
+    const Json *branches = json_get(tool->object, combiner);
+    const Json *declared = json_get(tool->object, "properties");
+    for (size_t i = 0; json_at(branches, i) && *work <= WORK_MAX; i++) {
+        const Json *more = json_get(object_of(tool, json_at(branches, i), work), "properties");
+        for (size_t j = 0; json_is(more, JSON_OBJECT) && j < more->count; j++) {
+            *work += json_count(declared);
+            if (!json_get_str(declared, more->members[j].key))
+                return fail(err,
+                            "has the parameter '%.*s' only under '%s', but this model's format of "
+                            "tool calls needs it in 'properties'",
+                            STR_ARG(more->members[j].key), combiner);
+        }
+    }
+    return true;
+}
+
 static bool read_parameters(Tool *tool, uint64_t *work, Arena *mem, Error *err)
 {
-    const Json *properties = json_get(tool->schema, "properties");
+    tool->object = object_of(tool, tool->schema, work);
+    const Json *properties = json_get(tool->object, "properties");
     size_t count = json_is(properties, JSON_OBJECT) ? properties->count : 0;
     if (count > PARAMETERS_MAX)
         return fail(err, "has %zu parameters; the limit is %d", count, PARAMETERS_MAX);
+    for (size_t i = 0; i < COUNT_OF(combiners); i++)
+        if (!check_branches(tool, combiners[i], work, err))
+            return false;
     Parameter *parameters = ARENA_ARRAY(mem, Parameter, count);
     if (!parameters)
         return fail(err, "does not fit in memory");
@@ -210,7 +282,7 @@ static bool copy_tool(Tool *tool, Arena *mem)
             return false;
     }
     tool->parameters = parameters;
-    tool->schema = NULL;
+    tool->schema = tool->object = NULL;
     return str_copy(mem, tool->name, &tool->name);
 }
 

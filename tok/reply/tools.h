@@ -11,7 +11,31 @@ enum {
     PARAMETER_DEPTH_MAX = 8, /* references and choices that are followed to learn its kinds */
 };
 
-enum { TAKES_STRING = 1, TAKES_NULL = 2, TAKES_BOOLEAN = 4, TAKES_OTHER = 8 };
+enum {
+    TAKES_STRING = 1 << 0,
+    TAKES_NUMERAL = 1 << 1, /* a string that starts as a number does */
+    TAKES_NULL = 1 << 2,
+    TAKES_TRUE = 1 << 3,
+    TAKES_FALSE = 1 << 4,
+    TAKES_NUMBER = 1 << 5,
+    TAKES_ARRAY = 1 << 6,
+    TAKES_OBJECT = 1 << 7,
+    TAKES_OTHER = 1 << 8, /* a listed array or object, or a type that JSON Schema lacks */
+};
+
+/* The words that stand for null, true and false. Templates print them as Python does, and models
+ * follow. */
+typedef struct {
+    const char *word, *json;
+    unsigned kind;
+} TaggedWord;
+extern const TaggedWord tagged_words[6];
+
+/* A value that could be either a string or a number is a string. */
+static inline bool takes_numbers(unsigned takes)
+{
+    return (takes & TAKES_NUMBER) && !(takes & TAKES_NUMERAL);
+}
 
 /* Tagged arguments have no quotes, so only the schema tells the number 1 from the string "1". */
 typedef struct {
@@ -24,8 +48,9 @@ typedef struct {
     Str name;
     bool strict;
     const Json *schema;          /* may be NULL */
-    const Parameter *parameters; /* only if tagged: one for each of the schema's `properties` */
+    const Parameter *parameters; /* only if tagged: one for each of the object's `properties` */
     size_t parameter_count;
+    const Json *object; /* only if tagged: the schema, or what it refers to */
 } Tool;
 
 typedef struct {
