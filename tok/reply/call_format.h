@@ -27,6 +27,7 @@ struct CallFormat {
     const char *next;              /* NULL if each call has a trigger of its own */
     const TaggedArguments *tagged; /* NULL for a JSON object */
     const char *other_tags[2];     /* beside the trigger, what may be a control token */
+    CallSpelling past;             /* for a template that does not show past calls; may be empty */
     bool bare; /* a turn has one call, and at its start the trigger may be left out */
 };
 

@@ -8,6 +8,9 @@
 #define ARGUMENTS_KEY "\" , \"arguments\" : "
 #define MISTRAL_ID    "(, \"id\" : \"#\" )"
 
+#define MISTRAL_THINK_OPEN  "[THINK]"
+#define MISTRAL_THINK_CLOSE "[/THINK]"
+
 static const TaggedArguments qwen_parameters = {
     .open = " <parameter=",
     .middle = ">\n",
@@ -35,6 +38,7 @@ static const CallFormat call_formats[] = {
         .head = " { " NAME_KEY,
         .middle = ARGUMENTS_KEY,
         .tail = " } </tool_call>",
+        .past = { "<tool_call>\n", "\n</tool_call>\n<tool_call>\n", "\n</tool_call>" },
         .other_tags = { "</tool_call>" },
     },
     {
@@ -55,6 +59,7 @@ static const CallFormat call_formats[] = {
         .middle = ARGUMENTS_KEY,
         .next = " } , { " NAME_KEY,
         .tail = " } ]",
+        .past = { "<|tool_call|>[", ", ", "]" },
     },
     {
         /* Mistral Small 3.2 and later */
@@ -86,7 +91,8 @@ static bool has(Str source, const char *sign)
 
 static const CallFormat *detect_calls(Str source)
 {
-    if (!has(source, "tools"))
+    /* Apriel's template has the signs of Hermes, but lists its calls after another tag. */
+    if (!has(source, "tools") || has(source, "<tool_calls>["))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(call_formats); i++)
         if (has(source, call_formats[i].signs[0]) && has(source, call_formats[i].signs[1]))
@@ -101,8 +107,9 @@ static ReplyFormat detect(Str source, Str tool_source)
             has(tool_source, harmony_calls.signs[0]) && has(tool_source, harmony_calls.signs[1]);
         return (ReplyFormat){ calls ? &harmony_calls : NULL, .thinks = true, .channels = true };
     }
-    return (ReplyFormat){ detect_calls(tool_source),
-                          .thinks = has(source, THINK_OPEN) || has(source, THINK_CLOSE) };
+    return (ReplyFormat){ detect_calls(tool_source), .thinks = has(source, THINK_OPEN) ||
+                                                               has(source, THINK_CLOSE) ||
+                                                               has(source, MISTRAL_THINK_OPEN) };
 }
 
 ReplyFormat reply_format_of_source(Str source)
@@ -126,7 +133,7 @@ ReplyFormat reply_format_of_template(const ChatTemplate *chat)
     return detect(chat_template_source(chat), chat_template_tool_source(chat));
 }
 
-bool reply_format_has_tag(ReplyFormat format, Str spelling)
+static bool has_tag(ReplyFormat format, Str spelling)
 {
     static const Str harmony_tags[] = { STR_INIT(START_TAG), STR_INIT(CHANNEL_TAG),
                                         STR_INIT(CONSTRAIN_TAG), STR_INIT(MESSAGE_TAG),
@@ -142,4 +149,13 @@ bool reply_format_has_tag(ReplyFormat format, Str spelling)
            str_equal(spelling, str_from_c(calls->other_trigger)) ||
            str_equal(spelling, str_from_c(calls->other_tags[0])) ||
            str_equal(spelling, str_from_c(calls->other_tags[1]));
+}
+
+Str reply_format_tag_bytes(ReplyFormat format, Str spelling)
+{
+    if (str_equal_c(spelling, MISTRAL_THINK_OPEN))
+        spelling = STR(THINK_OPEN);
+    else if (str_equal_c(spelling, MISTRAL_THINK_CLOSE))
+        spelling = STR(THINK_CLOSE);
+    return has_tag(format, spelling) ? spelling : STR("");
 }

@@ -21,7 +21,7 @@ ReplyFormat reply_format_of_file(const Gguf *file);
 /* Accepts NULL. */
 ReplyFormat reply_format_of_template(const ChatTemplate *chat);
 
-/* Whether a control token of this spelling is part of the markup, and so must reach the text. */
-bool reply_format_has_tag(ReplyFormat format, Str spelling);
+/* The text that a control token of this spelling adds to a reply: none, unless it is markup. */
+Str reply_format_tag_bytes(ReplyFormat format, Str spelling);
 
 #endif

@@ -1,6 +1,7 @@
 #include "tok/reply/history.h"
 
 #include "rt/str.h"
+#include "tok/reply/call_format.h"
 #include "tok/reply/harmony.h"
 #include "tok/reply/splitter.h"
 
@@ -104,19 +105,24 @@ static Json plain_message(Rewrite *r, const Json *message, bool calls)
     return plain;
 }
 
-/* Of the results that are not taken: the one with the call's id, else the first that has none. */
+/* Of the results that are not taken: the one with the call's id, else the first with its name that
+ * no id rules out, else the first that none does. */
 static size_t result_of(const Json *call, const Json *results, const bool *taken, size_t count)
 {
     Str id = json_text(json_get(call, "id"));
-    size_t nameless = count;
+    Str name = json_text(json_get(json_get(call, "function"), "name"));
+    size_t named = count, first = count;
     for (size_t i = 0; i < count; i++) {
         Str its_id = json_text(json_get(&results[i], "tool_call_id"));
         if (!taken[i] && id.len && str_equal(id, its_id))
             return i;
-        if (!taken[i] && (!id.len || !its_id.len))
-            nameless = MIN(nameless, i);
+        if (taken[i] || (id.len && its_id.len))
+            continue;
+        first = MIN(first, i);
+        if (name.len && str_equal(name, json_text(json_get(&results[i], "name"))))
+            named = MIN(named, i);
     }
-    return nameless;
+    return named < count ? named : first;
 }
 
 /* The template shows only a message's first call, and names a result after the latest call.
@@ -145,12 +151,25 @@ static size_t pair_calls(Rewrite *r, const Json *message, size_t following)
     return count;
 }
 
+/* NULL if the template shows past calls itself, or if we cannot. */
+static const CallSpelling *spelling_of_calls(const ChatTemplate *chat, const CallFormat *format,
+                                             bool has_tools)
+{
+    Str source = has_tools ? chat_template_tool_source(chat) : chat_template_source(chat);
+    bool needed =
+        format && format->past.before && str_find(source, STR("tool_calls")) == STR_NOT_FOUND;
+    return needed ? &format->past : NULL;
+}
+
 ChatStatus history_render(const ChatTemplate *chat, const ChatRequest *request, Arena *mem,
                           ChatPrompt *out, Error *err)
 {
     const Json *messages = request->messages;
-    if (!reply_format_of_template(chat).channels || !json_is(messages, JSON_ARRAY))
-        return chat_render(chat, request, mem, out, err);
+    ReplyFormat format = reply_format_of_template(chat);
+    ChatRequest fitted = *request;
+    fitted.call_spelling = spelling_of_calls(chat, format.calls, json_count(request->tools));
+    if (!format.channels || !json_is(messages, JSON_ARRAY))
+        return chat_render(chat, &fitted, mem, out, err);
     Rewrite r = { mem, json_make_array(), false };
     Json turns = gather_instructions(&r, messages);
     for (size_t i = 0; i < turns.count && !r.full; i++) {
@@ -166,7 +185,6 @@ ChatStatus history_render(const ChatTemplate *chat, const ChatRequest *request, 
         error_set(err, "there is no room for the conversation");
         return CHAT_TOO_LARGE;
     }
-    ChatRequest fitted = *request;
     fitted.messages = r.messages.count ? &r.messages : messages;
     return chat_render(chat, &fitted, mem, out, err);
 }

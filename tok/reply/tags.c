@@ -4,10 +4,11 @@
 
 enum { TAGS_BLOCKS = 3 };
 
-static bool is_hidden_tag(const Tokenizer *tok, ReplyFormat format, int32_t id)
+/* Empty unless the token is a tag with no bytes. */
+static Str hidden_tag(const Tokenizer *tok, ReplyFormat format, int32_t id)
 {
-    return tok->tokens[id].kind == TOKEN_CONTROL && !tok->tokens[id].ends_generation &&
-           reply_format_has_tag(format, tok->spellings[id]);
+    bool hidden = tok->tokens[id].kind == TOKEN_CONTROL && !tok->tokens[id].ends_generation;
+    return hidden ? reply_format_tag_bytes(format, tok->spellings[id]) : STR("");
 }
 
 typedef struct {
@@ -19,8 +20,7 @@ static ByteCounts count_bytes(const Tokenizer *tok, ReplyFormat format)
     ByteCounts bytes = { 0 };
     for (int32_t id = 0; id < tok->count; id++) {
         bytes.pool = MAX(bytes.pool, (size_t)tok->tokens[id].offset + tok->tokens[id].len);
-        if (is_hidden_tag(tok, format, id))
-            bytes.tags += tok->spellings[id].len;
+        bytes.tags += hidden_tag(tok, format, id).len;
     }
     return bytes;
 }
@@ -50,9 +50,9 @@ const Tokenizer *tags_reveal(const Tokenizer *tok, ReplyFormat format, Arena *me
     copy_bytes(pool, tok->pool, bytes.pool);
     for (int32_t id = 0; id < tok->count; id++) {
         tokens[id] = tok->tokens[id];
-        if (!is_hidden_tag(tok, format, id))
+        Str spelling = hidden_tag(tok, format, id);
+        if (spelling.len == 0)
             continue;
-        Str spelling = tok->spellings[id];
         memcpy(pool + bytes.pool, spelling.ptr, spelling.len);
         tokens[id].offset = (uint32_t)bytes.pool;
         tokens[id].len = (uint16_t)spelling.len;

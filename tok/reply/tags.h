@@ -9,7 +9,7 @@
 /* Arena bytes for tags_reveal. */
 size_t tags_size(const Tokenizer *tok, ReplyFormat format);
 
-/* The same vocabulary, except that the format's tags have their spellings as bytes. It is tok
+/* The same vocabulary, except that the format's tags have bytes. It is tok
  * itself if they already do. Not for encoding. NULL if mem is too small. */
 MUST_USE const Tokenizer *tags_reveal(const Tokenizer *tok, ReplyFormat format, Arena *mem);
 

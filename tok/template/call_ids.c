@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     Half *calls, *results;
     size_t call_count, result_count;
+    size_t adjoining; /* how many of the results follow the calls with no other message between */
 } Round;
 
 typedef enum { BY_ID, BY_NAME, BY_ORDER } Pairing;
@@ -67,6 +68,18 @@ static void pair(Render *r, const Round *round, Pairing pairing, Half **partners
     }
 }
 
+/* A result that answers no call keeps its place. */
+static void order_results(Render *r, const Round *round, Half *const *partners)
+{
+    List ordered = { 0 };
+    for (size_t i = 0; i < round->call_count; i++)
+        if (partners[i] && partners[i] < round->results + round->adjoining)
+            list_push(r, &ordered, *partners[i]->dict);
+    for (size_t i = 0, used = 0; used < ordered.count; i++)
+        if (round->results[i].paired)
+            *round->results[i].dict = ordered.items[used++];
+}
+
 static void complete_round(Render *r, const Round *round, size_t *made)
 {
     Half **partners = render_alloc(r, round->call_count + 1, sizeof(Half *));
@@ -81,6 +94,7 @@ static void complete_round(Render *r, const Round *round, size_t *made)
     }
     for (size_t i = 0; i < round->result_count; i++)
         ensure_id(r, &round->results[i], "tool_call_id", STR(""), made);
+    order_results(r, round, partners);
 }
 
 /* Only the first of the messages can have calls. */
@@ -91,7 +105,6 @@ static void supply_round(Render *r, Value *messages, size_t count, size_t *made)
     if (!halves)
         return;
     Round round = { .calls = halves, .results = halves + calls.count };
-    bool complete = true;
     for (size_t i = 0; i < calls.count; i++) {
         Value *call = &calls.items[i];
         if (call->kind != VALUE_DICT)
@@ -99,20 +112,18 @@ static void supply_round(Render *r, Value *messages, size_t count, size_t *made)
         Str id = text_of(r, call, "id");
         Str name = text_of(r, value_member(r, call, "function"), "name");
         round.calls[round.call_count++] = (Half){ .dict = call, .id = id, .name = name };
-        complete &= id.len > 0;
     }
     for (Value *message = messages; message < messages + count; message++) {
         if (!str_equal_c(text_of(r, message, "role"), "tool"))
             continue;
         Str id = text_of(r, message, "tool_call_id"), name = text_of(r, message, "name");
         round.results[round.result_count++] = (Half){ .dict = message, .id = id, .name = name };
-        complete &= id.len > 0;
+        round.adjoining += message == messages + 1 + round.adjoining;
     }
-    if (!complete)
-        complete_round(r, &round, made);
+    complete_round(r, &round, made);
 }
 
-void supply_call_ids(Render *r, const List *messages)
+void match_calls_and_results(Render *r, const List *messages)
 {
     size_t start = 0, made = 0;
     for (size_t end = 1; end <= messages->count && r->status == CHAT_OK; end++) {

@@ -91,7 +91,9 @@ bool chat_template_knows_tools(const ChatTemplate *chat)
 static Text run(Render *r, const Program *program, const ChatRequest *request, bool completes_tools)
 {
     Scope scope = { 0 };
-    Binding binding = { program->names_developer, completes_tools };
+    Binding binding = { .knows_developer = program->names_developer,
+                        .renames_results = program->names_tool_response && !program->names_tool,
+                        .completes_tools = completes_tools };
     bool continues = conversation_bind(r, request, binding, &scope);
     TextBuilder builder = text_builder(r);
     jinja_execute(r, &scope, program->body, &builder);

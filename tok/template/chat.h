@@ -44,6 +44,11 @@ static inline ChatDate chat_date_or_default(ChatDate date)
 /* Reads YYYY-MM-DD. */
 MUST_USE bool chat_date_parse(Str text, ChatDate *out, Error *err);
 
+/* What stands round and between calls that are written as {"name": ..., "arguments": ...}. */
+typedef struct {
+    const char *before, *between, *after;
+} CallSpelling;
+
 typedef struct {
     const Json *messages;     /* an array of objects, each with a string `role` */
     const Json *tools;        /* an array, or NULL; an empty one is the same as none */
@@ -55,6 +60,8 @@ typedef struct {
      * This takes precedence over add_generation_prompt. An empty assistant's message stands for a
      * generation prompt, and one with tool calls is refused. */
     bool continue_final_message;
+    /* NULL, or how to add each message's tool calls to its content. */
+    const CallSpelling *call_spelling;
     size_t max_steps; /* 0 for the usual limit */
 } ChatRequest;
 
@@ -73,8 +80,8 @@ typedef enum {
 } ChatStatus;
 
 /* Before rendering, null fields of a message are dropped, an absent `content` becomes "", tool
- * call `arguments` that are a string holding a JSON object become that object, and calls and
- * results that have no id get one.
+ * call `arguments` that are a string holding a JSON object become that object, calls and results
+ * that have no id get one, and results take the order of their calls.
  * Memory:  the prompt and all working space stay in mem until the caller rewinds it. Some
  *          templates copy the conversation once per message, so reserve generously.
  *          It needs under 512 KiB of stack. */

@@ -15,6 +15,11 @@ static bool has_kind(const Value *value, ValueKind kind)
     return value && value->kind == kind;
 }
 
+static bool is_given(const Value *value)
+{
+    return value && value_is_given(*value);
+}
+
 static void set_member(Render *r, Value dict, const char *name, Value value)
 {
     dict_set(r, dict.list, value_unmarked(str_from_c(name)), value);
@@ -91,12 +96,56 @@ static void prepare_message(Render *r, Value message, size_t index, bool knows_d
     if (!value_member(r, &message, "content"))
         set_member(r, message, "content", value_unmarked(STR("")));
     alias_reasoning(r, message);
-    const Value *calls = value_member(r, &message, "tool_calls");
+    Value *calls = value_member(r, &message, "tool_calls");
+    /* Templates take the key alone as the sign of a call. */
+    if (has_kind(calls, VALUE_LIST) && calls->list->count == 0) {
+        dict_remove(message.list, calls);
+        return;
+    }
     for (size_t i = 0; has_kind(calls, VALUE_LIST) && i < calls->list->count; i++) {
         const Value *call = &calls->list->items[i];
         parse_arguments(r, value_member(r, call, "arguments"));
         parse_arguments(r, value_member(r, value_member(r, call, "function"), "arguments"));
     }
+}
+
+static void spell_call(Render *r, TextBuilder *out, const Value *call)
+{
+    const JsonStyle style = { .after_item = text_unmarked(STR(", ")),
+                              .after_key = text_unmarked(STR(": ")) };
+    const Value *function = value_member(r, call, "function");
+    const Value *name = value_member(r, function ? function : call, "name");
+    const Value *arguments = value_member(r, function ? function : call, "arguments");
+    text_append_str(r, out, STR("{\"name\": "), false);
+    value_append_json(r, out, name ? *name : value_none(), &style);
+    text_append_str(r, out, STR(", \"arguments\": "), false);
+    value_append_json(
+        r, out, is_given(arguments) ? *arguments : value_box(r, VALUE_DICT, (List){ 0 }), &style);
+    text_append_str(r, out, STR("}"), false);
+}
+
+static void spell_calls(Render *r, const Value *message, const CallSpelling *spelling)
+{
+    const Value *calls = value_member(r, message, "tool_calls");
+    Value *content = value_member(r, message, "content");
+    if (!has_kind(calls, VALUE_LIST) || !has_kind(content, VALUE_STRING))
+        return;
+    TextBuilder out = text_builder(r);
+    text_append(r, &out, content->text);
+    text_append_str(r, &out, content->text.str.len ? STR("\n") : STR(""), true);
+    for (size_t i = 0; i < calls->list->count; i++) {
+        text_append_str(r, &out, str_from_c(i ? spelling->between : spelling->before), true);
+        spell_call(r, &out, &calls->list->items[i]);
+    }
+    text_append_str(r, &out, str_from_c(spelling->after), true);
+    content->text = text_built(&out);
+}
+
+static void rename_result(Render *r, const Value *message)
+{
+    Value *role = value_member(r, message, "role");
+    if (has_kind(role, VALUE_STRING) && str_equal_c(role->text.str, "tool"))
+        role->text = text_own(r, STR("tool_response"));
 }
 
 static bool is_blank(const Value *value)
@@ -146,11 +195,6 @@ Text conversation_cut(Render *r, Text rendered)
     while (end > solid && !text_is_own(before, end - 1))
         end--;
     return text_slice(before, 0, end);
-}
-
-static bool is_given(const Value *value)
-{
-    return value && value_is_given(*value);
 }
 
 static void complete_tools(Render *r, Value tools)
@@ -207,7 +251,13 @@ bool conversation_bind(Render *r, const ChatRequest *request, Binding binding, S
         return false;
     for (size_t i = 0; i < messages.list->count && r->status == CHAT_OK; i++)
         prepare_message(r, messages.list->items[i], i, binding.knows_developer);
-    supply_call_ids(r, messages.list);
+    match_calls_and_results(r, messages.list);
+    for (size_t i = 0; i < messages.list->count && r->status == CHAT_OK; i++) {
+        if (request->call_spelling)
+            spell_calls(r, &messages.list->items[i], request->call_spelling);
+        if (binding.renames_results)
+            rename_result(r, &messages.list->items[i]);
+    }
     bool continues = request->continue_final_message && tag_final_message(r, messages.list);
     bool opens_turn = request->continue_final_message ? !continues : request->add_generation_prompt;
     Value tools = json_count(request->tools) ? value_from_json(r, request->tools) : value_none();

@@ -6,6 +6,7 @@
 
 typedef struct {
     bool knows_developer;
+    bool renames_results; /* the role `tool` becomes `tool_response`, the only one in Granite 3.0 */
     bool completes_tools; /* a tool gets an empty description and parameters if it has none */
 } Binding;
 

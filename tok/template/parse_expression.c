@@ -72,6 +72,8 @@ static Node *parse_strings(Parser *p)
     while (parser_peek(p, 0)->kind == LEXEME_STRING)
         text = text_concat(p->r, text, text_unmarked(parser_expect_kind(p, LEXEME_STRING, "")));
     p->program->names_developer |= str_equal_c(text.str, "developer");
+    p->program->names_tool |= str_equal_c(text.str, "tool");
+    p->program->names_tool_response |= str_equal_c(text.str, "tool_response");
     return parser_literal(p, text.str);
 }
 

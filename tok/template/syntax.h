@@ -50,7 +50,8 @@ struct Node {
 
 typedef struct {
     Node *body;
-    bool names_developer, names_tools;
+    bool names_tools;                                      /* as a variable */
+    bool names_developer, names_tool, names_tool_response; /* as string literals */
 } Program;
 
 /* Fills *out unless it fails. */

@@ -110,18 +110,18 @@ TEST(template_does_not_continue_a_message_with_calls)
 TEST(template_sees_an_id_on_every_call_and_result)
 {
     const char *source = "{% for m in messages %}{{ m.tool_calls|map(attribute='id')|join('+') }}"
-                         "{{ m.tool_call_id }} {% endfor %}";
+                         "{{ m.tool_call_id }}{{ m.name }} {% endfor %}";
     static const TemplateCase cases[] = {
         { "[" F_AND_G RESULT("") RESULT("") ", " F_AND_G RESULT("") "]",
           "call00001+call00002 call00001 call00002 call00003+call00004 call00003 " },
         { "[" F_AND_G RESULT(", `name`: `g`") RESULT(", `name`: `f`") "]",
-          "call00001+call00002 call00002 call00001 " },
+          "call00001+call00002 call00001f call00002g " },
         { "[" F_AND_G RESULT("") RESULT(", `name`: `f`") RESULT("") "]",
-          "call00001+call00002 call00002 call00001 call00003 " },
-        { "[" F_AND_G RESULT(", `name`: `g`, `tool_call_id`: `x`") "]", "call00001+x x " },
+          "call00001+call00002 call00001f call00002 call00003 " },
+        { "[" F_AND_G RESULT(", `name`: `g`, `tool_call_id`: `x`") "]", "call00001+x xg " },
         { "[" CALLS(CALL("f", ", `id`: `a`"), CALL("f", ", `id`: `b`")) RESULT(", `name`: `f`")
               RESULT(", `tool_call_id`: `a`") "]",
-          "a+b b a " },
+          "a+b a bf " },
         { "[" CALLS(CALL("f", ", `id`: ``"), CALL("g", ", `id`: null")) "]",
           "call00001+call00002 " },
     };
@@ -129,6 +129,29 @@ TEST(template_sees_an_id_on_every_call_and_result)
         ChatRequest request = request_of(cases[i].source);
         CHECK_STR(render(source, &request), cases[i].expected);
     }
+}
+
+#define A_AND_B    CALLS(CALL("f", ", `id`: `a`"), CALL("f", ", `id`: `b`"))
+#define ANSWER(id) RESULT(", `tool_call_id`: `" id "`")
+
+TEST(template_sees_results_in_the_order_of_their_calls)
+{
+    const char *source = "{{ messages[1:]|map(attribute='tool_call_id', default='-')|join }}";
+    static const TemplateCase cases[] = {
+        { "[" A_AND_B ANSWER("b") ANSWER("a") "]", "ab" },
+        { "[" A_AND_B ANSWER("b") ANSWER("x") ANSWER("a") "]", "axb" },
+        { "[" A_AND_B ANSWER("b") ", {`role`: `user`}" ANSWER("a") "]", "b-a" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ChatRequest request = request_of(cases[i].source);
+        CHECK_STR(render(source, &request), cases[i].expected);
+    }
+}
+
+TEST(template_sees_no_empty_list_of_calls)
+{
+    ChatRequest request = request_of("[{`role`: `assistant`, `tool_calls`: [], `content`: `a`}]");
+    CHECK_STR(render("{{ messages[0]|list }}", &request), "['role', 'content']");
 }
 
 TEST(template_gets_defaults_for_a_tool_only_if_it_fails_without)
