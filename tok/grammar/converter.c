@@ -115,32 +115,6 @@ Rule rule_space(Converter *c)
     return rule_printf(c, "\"\" | \" \" | \"\\n\" [ \\t]{0,40}");
 }
 
-Rule rule_for_listing(Converter *c, const Listing *listing, const char brackets[2])
-{
-    Rule space = rule_space(c);
-    /* Built from the back: the rest when something has been written, and when nothing has. */
-    Rule later = rule_printf(c, "%s \"%c\"", space, brackets[1]);
-    Rule first = NO_RULE;
-    if (listing->most_extras) {
-        uint32_t most = listing->most_extras;
-        Rule next = rule_printf(c, "\",\" %s %s", space, listing->extra);
-        first = rule_printf(c, "%s %s %s", listing->extra,
-                            rule_repeat(c, next, 0, most - (most != REPEAT_FOREVER)), later);
-        later = rule_printf(c, "%s %s", rule_repeat(c, next, 0, most), later);
-    }
-    bool may_be_empty = !listing->never_empty;
-    for (uint32_t i = LIST_COUNT(listing->members, Member); i-- > 0;) {
-        Member member = LIST_ITEMS(listing->members, Member)[i];
-        may_be_empty &= !member.required;
-        first = rule_printf(c, "%s %s | %s", member.rule, later, member.required ? NO_RULE : first);
-        later = rule_printf(c, "\",\" %s %s %s | %s", space, member.rule, later,
-                            member.required ? NO_RULE : later);
-    }
-    converter_has_room(c, !listing->members.overflow);
-    return rule_printf(c, "\"%c\" %s (%s | %s \"%c\")", brackets[0], space, first,
-                       may_be_empty ? "" : NO_RULE, brackets[1]);
-}
-
 /* ---- Keywords ---- */
 
 const Json *keyword(Converter *c, const Json *schema, const char *name)

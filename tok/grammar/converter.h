@@ -159,7 +159,9 @@ bool shape_admits_string(Converter *c, const Shape *shape, Str text);
 /* NULL if the format is unknown; empty if it allows any string. */
 const char *format_pattern(Str name);
 
-/* Between brackets: the members in order, less any optional ones, then some extras. */
+/* Between brackets (listing.c): the members, less any optional ones, then some extras. The members
+ * are in order, or the required ones are and the others follow. */
+enum { ANY_ORDER_MAX = 8 };
 typedef struct {
     Rule rule;
     bool required;
@@ -168,6 +170,7 @@ typedef struct {
     Buffer members;
     Rule extra;
     uint32_t most_extras;
+    uint32_t most_in_any_order; /* if there are more optional members, they keep their order */
     bool never_empty;
 } Listing;
 Rule rule_for_listing(Converter *c, const Listing *listing, const char brackets[2]);

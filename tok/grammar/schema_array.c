@@ -41,7 +41,7 @@ static bool must_be_unique(Converter *c, const Shape *shape)
     return false;
 }
 
-/* A set of listed values can be written without repeats by keeping to their order. */
+/* A set of listed values is a listing in which each is optional. */
 static bool list_set(Converter *c, const Shape *shape, Counts counts, Listing *out)
 {
     Shape item = item_shape(c, shape, 0);
@@ -49,7 +49,9 @@ static bool list_set(Converter *c, const Shape *shape, Counts counts, Listing *o
     if (shape_choice(&item) || !shape_values(c, &item, &values) || counts.min > 1 ||
         counts.max < values.count)
         return false;
-    *out = (Listing){ .members = buffer_make(&c->mem, SIZE_MAX), .never_empty = counts.min == 1 };
+    *out = (Listing){ .members = buffer_make(&c->mem, SIZE_MAX),
+                      .most_in_any_order = ANY_ORDER_MAX,
+                      .never_empty = counts.min == 1 };
     for (size_t i = 0; i < values.count && converter_spend(c, i); i++) {
         size_t first = 0;
         while (first < i && !values_are_equal(c, &values.items[first], &values.items[i]))

@@ -1,6 +1,9 @@
 #include "tok/grammar/converter.h"
 
 enum { PATTERNS_MAX = 16 };
+enum {
+    KEYS_IN_ANY_ORDER = 6
+}; /* fewer than a set has, as a request may hold hundreds of objects */
 
 typedef struct {
     Str name;
@@ -177,7 +180,9 @@ Rule rule_for_object(Converter *c, const Shape *shape)
         decline(c, "minProperties", "cannot be enforced beyond 1, or the number that are required");
     if (counts.max < named)
         decline(c, "maxProperties", "cannot be enforced below the number of named properties");
-    Listing listing = { .members = buffer_make(&c->mem, SIZE_MAX), .never_empty = counts.min > 0 };
+    Listing listing = { .members = buffer_make(&c->mem, SIZE_MAX),
+                        .most_in_any_order = KEYS_IN_ANY_ORDER,
+                        .never_empty = counts.min > 0 };
     for (uint32_t i = 0; i < named && !c->failed; i++) {
         Property property = LIST_ITEMS(o.properties, Property)[i];
         LIST_ADD(listing.members, Member, rule_for_property(c, shape, &o, property.name),

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import enum
 import ipaddress
+import itertools
 import json
 import math
 import random
@@ -140,6 +141,40 @@ def walks_satisfy_the_schema_and_valid_values_match():
     for (schema, good, bad), result in zip(CASES, run(cases), strict=True):
         check_walks(schema, result)
         assert result["matches"] == [True] * len(good) + [False] * len(bad), (schema, result)
+
+
+@lib.test
+def optional_keys_can_follow_the_required():
+    """Go sorts a schema's keys, so a model that begins with "title" must still reach "body"."""
+    orders = [keys for count in range(5) for keys in itertools.product("abcd", repeat=count)]
+    texts = ["{" + ", ".join(f'"{key}": null' for key in keys) + "}" for keys in orders]
+    demands = [list(keys) for count in range(5) for keys in itertools.combinations("abcd", count)]
+    schemas = [record(dict.fromkeys("abcd", NULL), required) for required in demands]
+    results = run([{"schemas": [schema], "texts": texts} for schema in schemas])
+    for required, result in zip(demands, results, strict=True):
+        for keys, matches in zip(orders, result["matches"], strict=True):
+            is_whole = len(set(keys)) == len(keys) and set(required) <= set(keys)
+            in_order = list(keys) == sorted(keys) or list(keys[: len(required)]) == required
+            assert matches == (is_whole and in_order), (required, keys)
+    many = record(dict.fromkeys("abcdefgh", NULL), ["h"], additionalProperties=INTEGER)
+    values = [dict.fromkeys(keys) | {"x": 1} for keys in ("agh", "hag", "hga")]
+    [result] = run([{"schemas": [many], "texts": [spelled(v) for v in values], "walks": 20}])
+    check_walks(many, result)
+    assert result["matches"] == [True, True, False]
+
+
+@lib.test
+def a_small_set_comes_in_any_order():
+    values = [
+        list(items)
+        for count in range(4)
+        for items in itertools.product(range(0, 9, 2), repeat=count)
+    ]
+    small, large = (array({"enum": list(range(n))}, uniqueItems=True, minItems=1) for n in (8, 9))
+    texts = [spelled(value) for value in values]
+    results = run([{"schemas": [schema], "texts": texts} for schema in (small, large)])
+    assert results[0]["matches"] == [is_valid(small, value) for value in values]
+    assert results[1]["matches"] == [is_valid(large, v) and v == sorted(v) for v in values]
 
 
 @lib.test
