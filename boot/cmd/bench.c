@@ -66,9 +66,8 @@ static const Flag *const flags[] = {
 };
 
 typedef struct {
-    const char *path;
+    const ModelFlags *flags;
     const InstanceInfo *info;
-    ModelModes modes;
     BenchPlan plan;
     BenchResult prefill, decode;
     Ceilings ceilings;
@@ -89,7 +88,7 @@ static void print_rate(const char *name, size_t tokens, const BenchResult *resul
 static void print_text(const Report *report)
 {
     const BenchPlan *plan = &report->plan;
-    print_out("model    %s\n", report->path);
+    print_out("model    %s\n", report->flags->path);
     if (report->sha256[0])
         print_out("sha256   %s\n", report->sha256);
     print_out("cpu      %s, load average %s\n", report->cpu, report->load);
@@ -146,7 +145,7 @@ static void write_json(JsonWriter *w, const Report *report)
     const InstanceInfo *info = report->info;
     const char *const texts[][2] = {
         { "version", ENGINE_VERSION },
-        { "model", report->path },
+        { "model", report->flags->path },
         { "sha256", report->sha256[0] ? report->sha256 : NULL },
         { "cpu", report->cpu },
         { "kernels", info->kernels },
@@ -187,11 +186,7 @@ static void write_json(JsonWriter *w, const Report *report)
         json_write_key(w, counts[i].key);
         json_write_u64(w, counts[i].value);
     }
-    if (modes_any(report->modes)) {
-        uint8_t modes[MODES_JSON_MAX];
-        json_write_key(w, "modes");
-        json_write_raw(w, modes_json(&report->modes, modes));
-    }
+    model_flags_put(w, report->flags);
     json_write_key(w, "load_average");
     json_write_raw(w, str_from_c(report->load));
     if (plan->profile) {
@@ -279,8 +274,7 @@ static bool run(const Args *args, Arena *mem, Error *err)
     model_flags.kinds = TAKES_EITHER;
     model_flags.context = bench_context(&report.plan);
     model_flags.sequences = report.plan.sequences;
-    report.path = model_flags.path;
-    report.modes = model_flags.modes;
+    report.flags = &model_flags;
     TextModel model;
     if (!open_model(args, &model_flags, mem, &model, err))
         return false;

@@ -3,6 +3,7 @@
 #include "gguf/packed.h"
 #include "kernels/sets.h"
 #include "rt/format.h"
+#include "rt/json_put.h"
 #include "rt/platform.h"
 #include "rt/pool.h"
 #include "rt/str.h"
@@ -164,6 +165,16 @@ bool model_flags_read(const Args *args, Arena *mem, ModelFlags *out, Error *err)
 {
     return model_flags_read_but_path(args, false, mem, out, err) &&
            model_flags_path(args, mem, &out->path, err);
+}
+
+void model_flags_put(JsonWriter *w, const ModelFlags *flags)
+{
+    adapters_put(w, &flags->adapters);
+    if (!modes_any(flags->modes))
+        return;
+    open_object(w, "modes");
+    modes_put(w, &flags->modes);
+    json_end_object(w);
 }
 
 void model_name_in_error(const char *path, Error *err)

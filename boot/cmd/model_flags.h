@@ -51,6 +51,9 @@ MUST_USE bool model_flags_path(const Args *args, Arena *mem, const char **path, 
 /* -t, else the machine's default. */
 size_t model_flags_threads(const Args *args);
 
+/* The members "adapters" and "modes" of a report, each only if there are any. */
+void model_flags_put(JsonWriter *w, const ModelFlags *flags);
+
 /* Puts the model's path before the message, shortened if it would crowd the cause out. */
 void model_name_in_error(const char *path, Error *err);
 

@@ -9,6 +9,7 @@
 #define ONE (INT64_C(1) << STATISTIC_BITS)
 
 enum { DEFAULT_CHUNK_TOKENS = 512, KL_DECIMALS = 10, SHARE_DECIMALS = 6 };
+enum { KEY_MAX = 32, JSON_MAX = 8192 /* every mode and MAX_ADAPTERS take under half */ };
 
 static const Flag text_file = {
     .names = "-f, --file",
@@ -156,8 +157,30 @@ static Figure count_figure(const char *key, const char *label, size_t count)
         Figure){ .key = key, .label = label, .value = decimal_from_fixed((int64_t)count, 0, 0) };
 }
 
+static void print_json(const Figure *figures, size_t count, const ModelFlags *model_flags)
+{
+    char storage[JSON_MAX];
+    Buffer text = buffer_fixed(storage, sizeof storage);
+    JsonWriter w = { .out = &text };
+    json_begin_object(&w);
+    for (const Figure *figure = figures; figure < figures + count; figure++) {
+        json_write_key(&w, figure->key);
+        json_write_raw(&w, decimal_str(&figure->value));
+        if (!figure->error.len)
+            continue;
+        char key[KEY_MAX];
+        format_text(key, sizeof key, "%s_error", figure->key);
+        json_write_key(&w, key);
+        json_write_raw(&w, decimal_str(&figure->error));
+    }
+    model_flags_put(&w, model_flags);
+    json_end_object(&w);
+    ASSERT(!text.overflow);
+    print_out("%.*s\n", STR_ARG(buffer_str(&text)));
+}
+
 static void print_report(const PerplexityTask *task, const PerplexityReport *report,
-                         ModelModes modes, bool as_json)
+                         const ModelFlags *model_flags, bool as_json)
 {
     enum { FIGURES_WITHOUT_BASE = 4 };
     const Figure figures[] = {
@@ -175,23 +198,13 @@ static void print_report(const PerplexityTask *task, const PerplexityReport *rep
         mean_figure("same_top", "same top token", report->same_top, SHARE_DECIMALS),
     };
     size_t count = task->base ? COUNT_OF(figures) : FIGURES_WITHOUT_BASE;
-    for (const Figure *figure = figures; figure < figures + count; figure++) {
-        if (!as_json) {
-            print_out("%-24s %s%s%s\n", figure->label, figure->value.text,
-                      figure->error.len ? " +/- " : "", figure->error.text);
-            continue;
-        }
-        print_out("%c\"%s\":%s", figure == figures ? '{' : ',', figure->key, figure->value.text);
-        if (figure->error.len)
-            print_out(",\"%s_error\":%s", figure->key, figure->error.text);
+    if (as_json) {
+        print_json(figures, count, model_flags);
+        return;
     }
-    if (as_json && modes_any(modes)) {
-        uint8_t storage[MODES_JSON_MAX];
-        Str object = modes_json(&modes, storage);
-        print_out(",\"modes\":%.*s", STR_ARG(object));
-    }
-    if (as_json)
-        print_out("}\n");
+    for (const Figure *figure = figures; figure < figures + count; figure++)
+        print_out("%-24s %s%s%s\n", figure->label, figure->value.text,
+                  figure->error.len ? " +/- " : "", figure->error.text);
 }
 
 /* ---- The command ---- */
@@ -241,7 +254,7 @@ static bool run_against(const Args *args, const BaseFile *base, Arena *mem, Erro
     bool ok = choose_tokens(args, &model, text, &scratch, &task, err) &&
               measure(args, model.instance, task, mem, &report, err);
     if (ok)
-        print_report(&task, &report, model_flags.modes, args_given(args, &json));
+        print_report(&task, &report, &model_flags, args_given(args, &json));
     arena_destroy(&scratch);
     close_model(&model);
     return ok;

@@ -91,6 +91,7 @@ static bool trace_prompt(Tracing *t, Error *err)
     TextModel model;
     if (!open_model(t->args, &t->model_flags, t->mem, &model, err))
         return false;
+    t->options.adapters = model.identity.adapters;
     t->options.modes = model.identity.modes;
     Console console = { 0 };
     Tracer *tracer;
@@ -145,6 +146,7 @@ static bool replay_traced(Tracing *t, Gguf *file, const Receipt *claimed, Error 
                                 .expert_cache = t->model_flags.expert_cache,
                                 .own_bytes = service_bytes(file, 1, t->model_flags.threads),
                                 .own_bytes_per_token = SERVICE_BYTES_PER_TOKEN };
+    t->options.adapters = adapters;
     t->options.modes = options.modes;
     Replayer replayer;
     Tracer *tracer;

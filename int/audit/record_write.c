@@ -69,28 +69,6 @@ static void put_sealed(JsonWriter *w, const char *key, const Json *value)
     w->out->overflow |= text.overflow;
 }
 
-static void put_adapters(JsonWriter *w, const Adapters *adapters)
-{
-    if (!adapters->count)
-        return;
-    open_array(w, "adapters");
-    for (size_t i = 0; i < adapters->count; i++) {
-        json_begin_object(w);
-        put_sha256(w, "sha256", adapters->items[i].sha256);
-        put_text(w, "scale", adapter_scale_text(adapters->items[i].scale_q28).text);
-        json_end_object(w);
-    }
-    json_end_array(w);
-}
-
-static void put_modes(JsonWriter *w, const ModelModes *modes)
-{
-    for (size_t mode = 0; mode < MODE_COUNT; mode++) {
-        DecimalText value = mode_text(modes, mode);
-        put_unless_empty(w, mode_name(mode), decimal_str(&value));
-    }
-}
-
 void record_put_identity(JsonWriter *w, const ModelIdentity *identity)
 {
     ChatDate date = chat_date_or_default(identity->date);
@@ -99,8 +77,8 @@ void record_put_identity(JsonWriter *w, const ModelIdentity *identity)
     put_count(w, "arithmetic", ARITHMETIC_VERSION);
     open_object(w, "model");
     put_sha256(w, "sha256", identity->sha256);
-    put_adapters(w, &identity->adapters);
-    put_modes(w, &identity->modes);
+    adapters_put(w, &identity->adapters);
+    modes_put(w, &identity->modes);
     put_unless_empty(w, "split_rule", identity->split_rule);
     put_unless_empty(w, "template", identity->template);
     put_text(w, "date", text);

@@ -243,6 +243,8 @@ bool trace_start(Instance *instance, const TraceOptions *options, Arena *mem, Tr
     format_hex(hex, options->model_sha256, SHA256_BYTES);
     write_text(tracer, TRACE_OPENING " %d arithmetic %d model %s", TRACE_VERSION,
                ARITHMETIC_VERSION, hex);
+    for (size_t i = 0; i < options->adapters.count; i++)
+        write_text(tracer, " adapter %s", adapter_label(&options->adapters.items[i]).text);
     for (size_t mode = 0; mode < MODE_COUNT; mode++) {
         DecimalText value = mode_text(&options->modes, mode);
         if (value.len)

@@ -15,6 +15,7 @@ typedef struct Tracer Tracer;
 
 typedef struct {
     uint8_t model_sha256[SHA256_BYTES];
+    Adapters adapters;
     ModelModes modes;
     int64_t threshold;  /* a margin under this is close; in a logit's units */
     bool router_scores; /* add a line for each expert of each layer */

@@ -3,11 +3,11 @@
 #include "int/audit/trace.h"
 #include "rt/str.h"
 
-enum { MAX_LINE_BYTES = 512 }; /* the first may name every mode */
+enum { MAX_LINE_BYTES = 2048 }; /* the first may name every mode and MAX_ADAPTERS */
 
 typedef struct {
     const char *name;
-    Str arithmetic, model, modes;
+    Str arithmetic, model, adapters_and_modes;
     Str records;                                  /* the lines between the first and the last */
     Str steps, threshold, close_steps, saturated; /* from the last */
 } Trace;
@@ -71,7 +71,7 @@ static bool read_trace(TraceText file, Trace *out, Error *why)
     if (!take_field(&line, "arithmetic", &out->arithmetic) ||
         !take_field(&line, "model", &out->model))
         return fail(why, "%s: the first line is damaged", file.name);
-    out->modes = line.len ? line : STR("none");
+    out->adapters_and_modes = line.len ? line : STR("none");
     out->records = rest;
     size_t left, count = 0;
     for (; left = rest.len, is_record(line = take_line(&rest)); count++)
@@ -169,9 +169,10 @@ Verdict trace_diff(TraceText text_a, TraceText text_b, Buffer *report, Error *wh
         buffer_append_c(report, "note: they are of different model files\n");
     if (!str_equal(a.arithmetic, b.arithmetic))
         buffer_append_c(report, "note: they are of different arithmetic versions\n");
-    if (!str_equal(a.modes, b.modes))
-        buffer_printf(report, "note: they are of different modes\n  %s: %.*s\n  %s: %.*s\n", a.name,
-                      STR_ARG(a.modes), b.name, STR_ARG(b.modes));
+    if (!str_equal(a.adapters_and_modes, b.adapters_and_modes))
+        buffer_printf(report,
+                      "note: they are of different adapters or modes\n  %s: %.*s\n  %s: %.*s\n",
+                      a.name, STR_ARG(a.adapters_and_modes), b.name, STR_ARG(b.adapters_and_modes));
     if (!find_first_difference(&a, &b, report)) {
         buffer_append_c(report, "the traces are the same\n");
         return VERDICT_SAME;

@@ -1,6 +1,7 @@
 #include "int/model/adapters.h"
 
 #include "kernels/value.h"
+#include "rt/json_put.h"
 #include "rt/str.h"
 
 enum { MAX_SCALE = 1024 };
@@ -57,6 +58,30 @@ bool adapter_scale_parse(Str text, int64_t *scale_q28, Error *err)
 DecimalText adapter_scale_text(int64_t scale_q28)
 {
     return decimal_from_fixed_shortest(scale_q28, VALUE_FRACTION_BITS);
+}
+
+AdapterLabel adapter_label(const Adapter *adapter)
+{
+    AdapterLabel label;
+    char hex[SHA256_HEX_SIZE];
+    format_hex(hex, adapter->sha256, SHA256_BYTES);
+    format_text(label.text, sizeof label.text, "%s*%s", hex,
+                adapter_scale_text(adapter->scale_q28).text);
+    return label;
+}
+
+void adapters_put(JsonWriter *w, const Adapters *adapters)
+{
+    if (!adapters->count)
+        return;
+    open_array(w, "adapters");
+    for (size_t i = 0; i < adapters->count; i++) {
+        json_begin_object(w);
+        put_sha256(w, "sha256", adapters->items[i].sha256);
+        put_text(w, "scale", adapter_scale_text(adapters->items[i].scale_q28).text);
+        json_end_object(w);
+    }
+    json_end_array(w);
 }
 
 static int compare(const Adapter *a, const Adapter *b)

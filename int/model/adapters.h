@@ -4,6 +4,7 @@
 
 #include "gguf/gguf.h"
 #include "rt/decimal.h"
+#include "rt/json.h"
 #include "rt/sha256.h"
 
 enum { MAX_ADAPTERS = 16 };
@@ -22,6 +23,10 @@ typedef struct {
     Adapter items[MAX_ADAPTERS];
 } Adapters;
 
+typedef struct {
+    char text[SHA256_HEX_SIZE + sizeof(DecimalText)];
+} AdapterLabel;
+
 /* Opens and hashes the file, with a scale of 1, or says why it is no adapter that can be used. The
  * path must outlive it, and the caller closes out->file. */
 MUST_USE bool adapter_open(const char *path, Adapter *out, Error *err);
@@ -33,6 +38,10 @@ MUST_USE bool adapter_check_unchanged(const Adapter *adapter, Error *err);
 MUST_USE bool adapter_scale_parse(Str text, int64_t *scale_q28, Error *err);
 /* With the fewest decimals that read back the same. */
 DecimalText adapter_scale_text(int64_t scale_q28);
+/* HEX*SCALE, as in sessions and traces. */
+AdapterLabel adapter_label(const Adapter *adapter);
+/* The member "adapters", as in a receipt; nothing if there are none. */
+void adapters_put(JsonWriter *w, const Adapters *adapters);
 
 MUST_USE bool adapters_add(Adapters *adapters, const Adapter *adapter, Error *err);
 /* By hashes and scales. */

@@ -56,19 +56,13 @@ DecimalText mode_text(const ModelModes *modes, size_t mode)
     return out;
 }
 
-Str modes_json(const ModelModes *modes, uint8_t storage[MODES_JSON_MAX])
+void modes_put(JsonWriter *w, const ModelModes *modes)
 {
-    Buffer text = buffer_fixed(storage, MODES_JSON_MAX);
-    JsonWriter w = { .out = &text };
-    json_begin_object(&w);
     for (size_t mode = 0; mode < MODE_COUNT; mode++) {
         DecimalText value = mode_text(modes, mode);
         if (value.len)
-            put_text(&w, mode_name(mode), value.text);
+            put_text(w, mode_name(mode), value.text);
     }
-    json_end_object(&w);
-    ASSERT(!text.overflow);
-    return buffer_str(&text);
 }
 
 static bool parse_word(const ModeField *field, Str text, uint32_t *out, Error *err)

@@ -5,6 +5,7 @@
 
 #include "kernels/head.h"
 #include "rt/decimal.h"
+#include "rt/json.h"
 
 #define LONG_FACTORS "rope_factors_long.weight"
 
@@ -29,7 +30,7 @@ typedef struct {
     uint32_t yarn_beta_fast, yarn_beta_slow, rope_low_freq_factor, rope_high_freq_factor;
 } ModelModes;
 
-enum { MODE_COUNT = sizeof(ModelModes) / sizeof(uint32_t), MODES_JSON_MAX = 2048 };
+enum { MODE_COUNT = sizeof(ModelModes) / sizeof(uint32_t) };
 
 #define MODE_OF(member) (offsetof(ModelModes, member) / sizeof(uint32_t))
 
@@ -53,8 +54,8 @@ static inline bool modes_replace_scaling(const ModelModes *modes)
 const char *mode_name(size_t mode);
 /* As a receipt holds it; empty if the mode is 0. */
 DecimalText mode_text(const ModelModes *modes, size_t mode);
-/* A JSON object, in storage, of the modes that are not 0. */
-Str modes_json(const ModelModes *modes, uint8_t storage[MODES_JSON_MAX]);
+/* A member for each mode that is not 0, in an object that is open. */
+void modes_put(JsonWriter *w, const ModelModes *modes);
 /* The error says what the text must be, and leaves the mode's name to the caller. */
 MUST_USE bool mode_set(ModelModes *modes, size_t mode, Str text, Error *err);
 

@@ -15,17 +15,12 @@ Str session_identity_text(const ModelIdentity *identity, uint8_t storage[SESSION
     put_count(&w, "arithmetic", ARITHMETIC_VERSION);
     put_sha256(&w, "model", identity->sha256);
     open_array(&w, "adapters");
-    for (size_t i = 0; i < identity->adapters.count; i++) {
-        const Adapter *adapter = &identity->adapters.items[i];
-        char hex[SHA256_HEX_SIZE], both[SHA256_HEX_SIZE + sizeof(DecimalText)];
-        format_hex(hex, adapter->sha256, SHA256_BYTES);
-        format_text(both, sizeof both, "%s*%s", hex, adapter_scale_text(adapter->scale_q28).text);
-        json_write_cstr(&w, both);
-    }
+    for (size_t i = 0; i < identity->adapters.count; i++)
+        json_write_cstr(&w, adapter_label(&identity->adapters.items[i]).text);
     json_end_array(&w);
-    uint8_t modes[MODES_JSON_MAX];
-    json_write_key(&w, "modes");
-    json_write_raw(&w, modes_json(&identity->modes, modes));
+    open_object(&w, "modes");
+    modes_put(&w, &identity->modes);
+    json_end_object(&w);
     json_end_object(&w);
     ASSERT(!text.overflow);
     return buffer_str(&text);

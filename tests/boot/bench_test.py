@@ -6,7 +6,7 @@ import math
 import statistics
 from typing import Any
 
-from commands import REAL_MODEL, expect_failure, generated_model
+from commands import REAL_MODEL, expect_failure, generated_model, most_adapters
 
 import lib
 
@@ -40,6 +40,15 @@ def bench_reports_each_run_and_the_setup():
     assert (report["sha256"], report["file_bytes"]) == (SHA256, MODEL.stat().st_size)
     assert report["cpu"] and report["load_average"] >= 0 and report["peak_memory_bytes"] > 0
     assert "context 27" in result.stderr
+
+
+@lib.test
+def bench_names_adapters_and_modes():
+    flags, adapters = most_adapters()
+    brief = ("-p", 1, "-n", 0, "-r", 1)
+    report = bench_json(*brief, *flags, "--kv-type", "i4")
+    assert (report["adapters"], report["modes"]) == (adapters, {"kv_type": "i4"})
+    assert not {"adapters", "modes"} & set(bench_json(*brief))
 
 
 @lib.test

@@ -1,5 +1,6 @@
 """What the tests of run, perplexity and bench share."""
 
+import hashlib
 import math
 import struct
 from array import array
@@ -17,6 +18,16 @@ def generated_model(architecture: str = "llama") -> Path:
     if not path.exists():
         lib.run(lib.TOOLS / "make_model", architecture, path)
     return path
+
+
+def most_adapters() -> tuple[list[str], list[dict[str, str]]]:
+    """Flags for as many as the generated llama takes, and how a report lists them."""
+    path = lib.TEMP / "adapter.gguf"
+    lib.run(lib.TOOLS / "make_adapter", generated_model(), 1, path)
+    sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    scales = [f"-0.{number}345678" for number in range(26, 10, -1)]
+    flags = [word for scale in scales for word in ("--lora-scaled", f"{path}:{scale}")]
+    return flags, [{"sha256": sha256, "scale": scale} for scale in scales]
 
 
 def temp_file(name: str, contents: bytes) -> Path:

@@ -14,6 +14,7 @@ from commands import (
     expect_failure,
     generated_model,
     log_softmax,
+    most_adapters,
     temp_file,
 )
 
@@ -141,3 +142,11 @@ def perplexity_agrees_with_llama_perplexity_on_real_weights():
     got = figures("perplexity", "-m", model, *task)
     assert got["n"] == 62 and math.isclose(got["ppl"], ppl, rel_tol=2e-3)
     assert got["corrected_kl"] < 2e-5
+
+
+@lib.test
+def the_report_names_adapters_and_modes():
+    flags, adapters = most_adapters()
+    report = figures(*COMMAND, *flags, "--kv-type", "i4")
+    assert (report["adapters"], report["modes"]) == (adapters, {"kv_type": "i4"})
+    assert not {"adapters", "modes"} & set(PLAIN)

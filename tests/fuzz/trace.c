@@ -4,7 +4,7 @@
 
 static Verdict diff(Str a, Str b)
 {
-    char storage[8192];
+    char storage[32768];
     Buffer report = buffer_fixed(storage, sizeof storage);
     Error why;
     Verdict verdict = trace_diff((TraceText){ "a", a }, (TraceText){ "b", b }, &report, &why);

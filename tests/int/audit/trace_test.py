@@ -94,6 +94,21 @@ def diff_tells_of_other_tokens_and_lengths():
 
 
 @lib.test
+def the_first_line_names_adapters_and_modes():
+    flags, adapters = commands.most_adapters()
+    flags += ["--kv-type", "i4"]
+    adapted = trace(*REQUEST, *flags, engine=lib.HOSTED_ENGINE)
+    named = [f"adapter {each['sha256']}*{each['scale']}" for each in adapters]
+    first = " ".join([TRACE.split("\n")[0], *named, "kv_type i4"])
+    assert adapted.split("\n")[0] == first
+    assert "different adapters or modes" in diff(TRACE, adapted, 1)
+    assert "different adapters" not in diff(adapted, adapted, 0)
+    receipt = saved(line(from_run(*REQUEST, *flags)))
+    replayed = trace("--receipt", receipt, "--lora", flags[1].rpartition(":")[0])
+    assert replayed.split("\n")[0] == first
+
+
+@lib.test
 def bad_input_is_refused():
     for text, says in [
         (TRACE[: len(TRACE) // 2], "cut short"),
