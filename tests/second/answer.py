@@ -15,6 +15,7 @@ UNFINISHED = re.compile(
     rb"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]?)\Z"
 )
 THINK, END_THINK, SPACE = "<think>", "</think>", " \t\n\v\f\r"
+REASONING_TAGS = {THINK: THINK, END_THINK: END_THINK, "[THINK]": THINK, "[/THINK]": END_THINK}
 CALL_TAG = re.compile(r"tool_call|python_tag|\[ARGS\]|\[CALL_ID\]|function|parameter", re.I)
 
 
@@ -51,7 +52,7 @@ class Answer:
             return output
         if CALL_TAG.search(spelling):
             raise Unchecked(f"this program leaves out tools, so it cannot spell {spelling}")
-        return utf8(spelling) if spelling in (THINK, END_THINK) else b""
+        return utf8(REASONING_TAGS.get(spelling, ""))
 
     def limit_reached(self) -> str | None:
         """Any end but a stop string's."""

@@ -31,6 +31,9 @@ def prepared(message: Message, template: str) -> Message:
         raise Unchecked("this program leaves out tool calls, and content that is no string")
     if message["role"] == "tool" and not message.get("tool_call_id"):
         raise Unchecked("this program leaves out a tool's result that has no id")
+    renames = has_literal(template, "tool_response") and not has_literal(template, "tool")
+    if message["role"] == "tool" and renames:
+        message["role"] = own("tool_response")
     for key in ("reasoning_content", "thinking", "reasoning"):
         if key in message:
             message.setdefault("reasoning_content", message[key])

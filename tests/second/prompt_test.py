@@ -22,9 +22,11 @@ CHATS = (
     ([USER, REPLY | {"content": ""}], {}),
     ([USER, REPLY | {"content": " "}], {}),
 )
+RESULT = [USER, REPLY, {"role": "tool", "tool_call_id": "call00001", "content": "4"}], {}
 # Published templates under which the program declines none of those.
 KNOWN = "Qwen2.5", "Qwen3-0.6B", "Llama-3.2", "Phi-3.5", "DeepSeek"
 MARKS = """{{ bos_token }}{{ strftime_now('<|im_end|>%-d %b %Y') }}{{ 'developer' }}
+  {{ 'tool_response' }}
   {% for m in messages %}
     {{- '<|im_' + ('start|>' if loop.first else 'end|>') ~ m['role'] }} {{ m.content | trim }}]
   {%+ endfor +%}
@@ -32,9 +34,9 @@ MARKS = """{{ bos_token }}{{ strftime_now('<|im_end|>%-d %b %Y') }}{{ 'developer
 """
 
 
-def prompts_agree(path, must_know):
+def prompts_agree(path, must_know, chats=CHATS):
     with serving.serve(lib.ENGINE, "--chat-template-file", path) as server:
-        for messages, arguments in CHATS:
+        for messages, arguments in chats:
             variables = prompt.special_spellings(TOKENIZER) | arguments
             try:
                 text = prompt.chat_text(path.read_text(), messages, variables, "2025-01-01")
@@ -50,7 +52,7 @@ def prompts_agree(path, must_know):
 def second_prompts_agree_on_marks_and_white_space():
     path = lib.TEMP / "marks.jinja"
     path.write_text(MARKS)
-    prompts_agree(path, must_know=True)
+    prompts_agree(path, must_know=True, chats=[*CHATS, RESULT])
 
 
 @lib.test

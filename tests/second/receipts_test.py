@@ -163,6 +163,7 @@ def reasoning_is_split(style):
     scripts = {
         "spaces": [" \n", "<th", "ink>\r\v", "a b \n", "</think>", "\n\n", "c "],
         "control": [tags[0], "a", tags[1], "b<think>"],
+        "brackets": [scripted.Control("[THINK]"), "a", scripted.Control("[/THINK]"), "b"],
         "empty": ["<think>", "\n", "</think>"],
         "unclosed": ["<think>", "a </thi"],
         "late": ["a", "<think>", "b"],
@@ -172,6 +173,7 @@ def reasoning_is_split(style):
     requests = [*map(chat, scripts), chat("control", reasoning_format="none")]
     replays = served_are_verified(scripted.model(style, scripts), requests)
     assert replays[0]["parts"][1] == {"kind": "text", "text": "c "}
+    assert replays[2]["parts"][-1] == {"kind": "text", "text": "b"}
 
 
 for style in ("qwen", "opened"):
