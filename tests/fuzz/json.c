@@ -1,7 +1,10 @@
-/* The parser keeps to its memory bound, and what the writer writes parses to the same tree. */
+/* The parser keeps to its memory bound, and what the writer writes parses to the same tree.
+ * The checker that needs no memory agrees with it. */
 #include "rt/json.h"
 
 #include "rt/str.h"
+#include "rt/utf8.h"
+#include "tok/reply/well_formed.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -13,6 +16,18 @@ static Str written(const Json *tree, Arena *mem)
     return buffer_str(&out);
 }
 
+/* A member's value lies one level deeper than a whole text. */
+static bool parses_as_member(Str text, Arena *mem)
+{
+    Buffer object = buffer_make(mem, SIZE_MAX);
+    buffer_append_c(&object, "{\"a\":");
+    buffer_append(&object, text);
+    buffer_append_byte(&object, '}');
+    Json tree;
+    Error err;
+    return json_parse(buffer_str(&object), mem, &tree, &err);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static Arena mem;
@@ -22,6 +37,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Json tree, again;
     bool parsed = json_parse(str_make(data, size), &mem, &tree, &err);
     ASSERT(arena_mark(&mem) <= json_parse_bound(size));
+    if (utf8_is_valid(str_make(data, size)))
+        ASSERT(is_well_formed(str_make(data, size)) ==
+               (parsed && parses_as_member(str_make(data, size), &mem)));
     if (!parsed)
         tree = json_make_string(str_make(data, size)); /* any bytes must come out as valid JSON */
     Str text = written(&tree, &mem);

@@ -30,6 +30,7 @@ SplitRules sample_rules(SampleFormat format, Arena *mem)
                    " {\"function\": {\"name\": \"f\", \"parameters\": {\"properties\": {"
                    "  \"s\": {\"type\": \"string\"}, \"n\": {\"$ref\": \"#/$defs/n\"},"
                    "  \"b\": {\"type\": \"boolean\"},"
+                   "  \"e\": {\"type\": [\"string\", \"array\"]},"
                    "  \"o\": {\"anyOf\": [{\"type\": \"string\"}, {\"type\": \"null\"}]}},"
                    "  \"$defs\": {\"n\": {\"type\": \"number\"}}}}}]");
     SplitRules rules = { .calls =
