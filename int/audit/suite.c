@@ -48,8 +48,7 @@ static const char *const suite_1_requests[] = {
 
 _Static_assert(COUNT_OF(suite_1_requests) <= SUITE_MAX_REQUESTS, "they run in one batch");
 
-/* After a change, `sh tests/int/renew.sh` brings the fingerprint and the golden digests in line.
- * LONG_START takes each window past the end of its first tile. */
+/* LONG_START takes each window past the end of its first tile. */
 static const char *const suite_2_models[] = {
     "llama",      /* pairs that are neighbours, with factors */
     "qwen2",      /* biases */
@@ -93,12 +92,14 @@ static const char *const encoder_requests[SUITE_ENCODER_REQUESTS] = {
     "{\"inputs\":[\"Gr\\u00fc\\u00dfe, \\u4e16\\u754c!\",\"\\ud558 \\u00c9\\u200b\"]}",
 };
 
+/* tests/int/record_new.sh fills in a new suite's, if it is empty. */
+#define SUITE_1_FINGERPRINT "883969f6331111a4d427514ed1a4229a418acdb7f3582a47cd87ff6b393bfea2"
 #define SUITE_2_FINGERPRINT "62bd1a4124cf495a52fe043b6ad4521d3650190a8b2aa9006175f7641cfb7e76"
 
 static const Suite suites[LATEST_SUITE] = {
     { 256, suite_1_requests, COUNT_OF(suite_1_requests),
-      (const char *const[]){ "llama", "qwen2", "qwen3", "gpt2", NULL },
-      "883969f6331111a4d427514ed1a4229a418acdb7f3582a47cd87ff6b393bfea2", NULL, NULL, NULL },
+      (const char *const[]){ "llama", "qwen2", "qwen3", "gpt2", NULL }, SUITE_1_FINGERPRINT, NULL,
+      NULL, NULL },
     { 256, suite_1_requests, COUNT_OF(suite_1_requests), suite_2_models, SUITE_2_FINGERPRINT,
       suite_2_adapted, suite_2_encoders, suite_2_modes },
 };

@@ -10,6 +10,7 @@ MODEL = generated_model()
 TEXT = temp_file("text.txt", b"".join(b"Line %d of the text. " % i for i in range(60)))
 NEEDLES = ("--depths", 50, "--trials", 1, "-n", 2, "--raw")
 SMALL = ("kv", "-m", MODEL, "-f", TEXT, "--lengths", "256,320", "--positions", 8, *NEEDLES)
+DIGEST = "fd8be2f3767c9f3e"  # a change needs a new EVAL_VERSION
 RESULTS = lib.TEMP / "kv.jsonl"
 REPORT = report(*SMALL, "--results", RESULTS)
 
@@ -57,6 +58,7 @@ def smaller_types_really_take_less():
 @lib.test
 def a_run_resumes_in_the_middle_of_a_length():
     assert REPORT["digest"] == chained_digest(RESULTS)
+    assert REPORT["digest"].startswith(DIGEST), REPORT["digest"]
     cut_inside_line(RESULTS, 7)
     again = report(*SMALL, "--results", RESULTS, "-t", 3, "-b", 50, engine=lib.HOSTED_ENGINE)
     assert again["digest"] == REPORT["digest"] and again["rows"][:5] == REPORT["rows"][:5]

@@ -10,7 +10,7 @@ from boot.evals import chained_digest, cut_inside_line, report
 
 MODEL = generated_model()
 SMALL = ("needle", "-m", MODEL, "--lengths", "300,400", "--depths", "0,100", "-n", 4, "--trials", 1)
-DIGEST = "624e967c4e7bd65f"  # a change needs a new EVAL_VERSION, once a version has been released
+DIGEST = "624e967c4e7bd65f"  # a change needs a new EVAL_VERSION
 
 
 def with_sliding_window(path, window):

@@ -31,7 +31,7 @@ QUESTIONS = items_file("choices.jsonl", CHOICES)
 SUMS = items_file("sums.jsonl", [{"question": f"{i} + 1?", "answer": i + 1} for i in range(5)])
 ON_CHOICES = ("choices", "-m", MODEL, "-f", QUESTIONS)
 ON_SUMS = ("answers", "-m", MODEL, "-f", SUMS, "-n", 6)
-# A change to one of these needs a new EVAL_VERSION, once a version has been released.
+# A change to one of these needs a new EVAL_VERSION.
 DIGESTS = {
     ON_CHOICES: "7da34cb88e221e94",
     (*ON_CHOICES, "--method", "letter"): "17ed3fe2358f52f2",

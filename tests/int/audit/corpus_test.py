@@ -12,8 +12,10 @@ import lib
 
 CORPUS = Path("tests/int/audit/corpus")
 LOGS = sorted(CORPUS.glob("*/generated.log"))
-for architecture in ("llama", "qwen2", "qwen3", "gpt2"):
-    generated_model(architecture)
+for name in lib.run(lib.TOOLS / "make_model", "--list").stdout.split():
+    model = generated_model(name.partition("+")[0])
+    if name.endswith("+lora"):
+        lib.run(lib.TOOLS / "make_adapter", model, 1, lib.TEMP / f"{name}.gguf")
 
 
 def verify_whole(log, *words, **options):
@@ -21,11 +23,11 @@ def verify_whole(log, *words, **options):
 
 
 @lib.test
-def corpus_has_this_version_and_every_ending():
+def corpus_has_this_version_and_every_kind_of_answer():
     version = re.search(r"arithmetic version (\d+)", lib.engine("--version").stdout)[1]
     log = CORPUS / f"arithmetic-{version}/generated.log"
     replays = [json.loads(text)["replay"] for text in log.read_bytes().splitlines()]
-    assert {replay["finish"] for replay in replays} >= {
+    assert {replay.get("finish") for replay in replays} >= {
         "end_token",
         "stop_string",
         "max_tokens",
@@ -35,6 +37,13 @@ def corpus_has_this_version_and_every_ending():
     assert {part["kind"] for replay in replays for part in replay.get("parts", [])} >= {
         "reasoning",
         "tool_call",
+    }
+    assert {replay["request"]["kind"] for replay in replays} >= {"chat", "embedding", "rerank"}
+    assert {key for replay in replays for key in replay["model"]} >= {
+        "adapters",
+        "kv_type",
+        "rolling_window",
+        "rope_scaling",
     }
 
 

@@ -1,8 +1,8 @@
 """Writes the corpus of receipts for the present arithmetic version:
 
-    python3 tests/int/audit/make_corpus.py ./engine build/tools/make_model SMOLLM2_135M.gguf
+    python3 tests/int/audit/make_corpus.py ./engine build/tools SMOLLM2_135M.gguf
 
-A released version's folder is never written again.
+It refuses a version that has its folder, for receipts that were released must not change.
 """
 
 import json
@@ -15,7 +15,6 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-ARCHITECTURES = ["llama", "qwen2", "qwen3", "gpt2"]
 TEMPLATE = (
     "{{ strftime_now('%d %b %Y') }}{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}"
     "{% for m in messages %}<|im_start|>{{ m.role | upper }}\n"
@@ -68,7 +67,38 @@ WITH_TOOLS = [
     },
     {"tools": TOOLS, "tool_choice": "none", "chat_template_kwargs": {"mood": 0.1}},
     {"messages": [*CHAT["messages"], {"role": "assistant", "content": "<think>So"}]},
+    {"chat_template_kwargs": {"mood": "<think>"}, "reasoning_budget": 2, "max_tokens": 16},
 ]
+# What a template must hold to have each of the other formats of calls.
+CALL_SIGNS = [
+    "<tool_call> <parameter=",
+    '<|start_header_id|> "parameters": ',
+    "<|start_of_role|> <|tool_call|>",
+    "[TOOL_CALLS] [ARGS]",
+    "[TOOL_CALLS] [AVAILABLE_TOOLS]",
+    "<|channel|> <|message|> functions.",
+]
+BARE_TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}"
+CHOICE = {"enum": ["a", "b"]}
+CHOICES = {"properties": {"x": CHOICE, "y": CHOICE, "z": CHOICE}, "required": ["y"]}
+PAST_CALL = {"id": "call00001", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+CALLING = {
+    "messages": [
+        {"role": "user", "content": "Go"},
+        {"role": "assistant", "tool_calls": [PAST_CALL]},
+        {"role": "tool", "tool_call_id": "call00001", "content": "No"},
+    ],
+    "tools": [{"type": "function", "function": {"name": "f", "parameters": CHOICES}}],
+    "tool_choice": "required",
+    "parallel_tool_calls": False,
+    "reasoning_budget": 4,
+    "max_tokens": 300,
+}
+
+
+def route_of(body: dict[str, Any]) -> str:
+    routes = {"messages": "chat/completions", "input": "embeddings", "query": "rerank"}
+    return "/v1/" + next((routes[key] for key in routes if key in body), "completions")
 
 
 def log_requests(engine: str, log: Path, flags: list[Any], bodies: list[Any]) -> None:
@@ -80,30 +110,58 @@ def log_requests(engine: str, log: Path, flags: list[Any], bodies: list[Any]) ->
             )
             next(text for text in server.stderr if text.startswith("ready"))
             for body in bodies:
-                route = "/v1/chat/completions" if "messages" in body else "/v1/completions"
-                data = json.dumps({"max_tokens": 12} | body).encode()
+                cap = {"max_tokens": 12} if route_of(body).endswith("completions") else {}
+                data = json.dumps(cap | body).encode()
                 try:
-                    urllib.request.urlopen(url + route, data).read()
+                    urllib.request.urlopen(url + route_of(body), data).read()
                 except urllib.error.HTTPError as error:
                     assert b"generation_failed" in (text := error.read()), text
         finally:
             server.terminate()
 
 
-def main(engine: str, make_model: str, real_model: str) -> None:
+def log_each_setup(engine: str, tools: Path, log: Path) -> None:
+    """Each model, adapter, mode and encoder of the audit's latest suite."""
+    for name in subprocess.check_output([tools / "make_model", "--list"], text=True).split():
+        base, _, kind = name.partition("+")
+        model, adapter = log.with_name(base), log.with_name(name)
+        subprocess.check_call([tools / "make_model", base, model])
+        flags: list[Any] = ["-m", model]
+        body: dict[str, Any] = {"prompt": TEXT, "max_tokens": 3}
+        if kind == "lora":
+            subprocess.check_call([tools / "make_adapter", model, "1", adapter])
+            flags += ["--lora-scaled", f"{adapter}:0.7"]
+        elif kind == "modes":
+            modes = subprocess.check_output([tools / "make_model", "--modes", base], text=True)
+            flags += [*modes.split(), "-c", "320"]
+            body["prompt"] *= 3  # past the rolling window
+        elif kind == "encoder":
+            body = {"query": "Which?", "documents": [TEXT]} if "rank" in base else {"input": TEXT}
+        log_requests(engine, log, flags, [body])
+
+
+def log_each_call_format(engine: str, model: Path, log: Path) -> None:
+    template = log.with_name("signs")
+    for signs in CALL_SIGNS:
+        template.write_text(f"{{# tools {signs} #}}{{{{ tools | length }}}}{BARE_TEMPLATE}")
+        log_requests(engine, log, ["-m", model, "--chat-template-file", template], [CALLING])
+
+
+def main(engine: str, tools: str, real_model: str) -> None:
     version = re.search(
         r"arithmetic version (\d+)", subprocess.check_output([engine, "--version"], text=True)
     )[1]
     folder = Path(__file__).with_name("corpus") / f"arithmetic-{version}"
-    folder.mkdir(parents=True, exist_ok=True)
+    if folder.exists():
+        sys.exit(f"{folder} exists: a change to what it holds takes a new arithmetic version")
     completions = [{"prompt": TEXT} | each for each in SETTINGS]
     chats = [CHAT | each for each in CHATS]
     with tempfile.TemporaryDirectory() as name:
         temp = Path(name)
         (temp / "template").write_text(TEMPLATE)
-        for architecture in ARCHITECTURES:
-            subprocess.check_call([make_model, architecture, temp / architecture])
         log = temp / "generated.log"
+        log_each_setup(engine, Path(tools), log)
+        log_each_call_format(engine, temp / "llama", log)
         log_requests(engine, log, ["-m", temp / "llama"], completions + chats)
         for architecture, rule in [("qwen2", "qwen2"), ("qwen3", "llama-bpe"), ("gpt2", "smollm")]:
             log_requests(
@@ -122,6 +180,7 @@ def main(engine: str, make_model: str, real_model: str) -> None:
             engine, log, ["-m", temp / "qwen3", *own_template], [CHAT | each for each in WITH_TOOLS]
         )
         log_requests(engine, temp / "real.log", ["-m", real_model], completions[1:3] + chats[1:])
+        folder.mkdir(parents=True)
         for made in ("generated.log", "real.log"):
             (folder / made).write_bytes((temp / made).read_bytes())
 

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2034 # the scripts that read this use its variables
 # The session files in tests/int/session/kept/, which every later engine must go on from. Each is
-# named MODEL-TYPE.session, after its generated model and its --kv-type. Until the first release,
-# tests/int/renew.sh writes them again; after that, a change takes a new version and new files.
+# named MODEL-TYPE.session, after its generated model and its --kv-type. A change takes a new
+# version and new files, which tests/int/record_new.sh writes.
 kept=tests/int/session/kept
 kept_names='qwen2-i16 gemma3-i4 qwen35-i8'
 kept_prompt='Keys and values depend on nothing but the tokens before them, so a file can hold them.'
