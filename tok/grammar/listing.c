@@ -2,8 +2,7 @@
  * earlier drops it without a sign, so they may come in as many orders as a small grammar allows. */
 #include "tok/grammar/converter.h"
 
-/* The rest of a listing when nothing has been written, and when something has. Built from the back.
- */
+/* The rest of a listing when nothing is written, and when something is. Built from the back. */
 typedef struct {
     Rule first, later;
 } Rest;

@@ -7,10 +7,10 @@ enum { NESTING_MAX = 64, COUNT_MAX = 1 << 20, NO_CHAR = CHAR_LAST + 1 };
 typedef struct {
     Terms *terms;
     Str rest;
-    Buffer ranges;          /* of the class being read */
-    Buffer parts;           /* Terms of the sequences being read, innermost last */
-    bool class_may_be_open; /* to Python or Rust, who read []a], [[:alpha:]] or [a[b]] as one class
-                             */
+    Buffer ranges; /* of the class being read */
+    Buffer parts;  /* Terms of the sequences being read, innermost last */
+    /* To Python or Rust, who read []a], [[:alpha:]] or [a[b]] as one class. */
+    bool class_may_be_open;
     Error *err;
 } Reader;
 
@@ -199,6 +199,7 @@ static bool read_atom(Reader *r, int depth, Term *out)
         return fail(r->err, "a *, + or ? has nothing to repeat");
     if (starts_like_counts(r->rest))
         return fail(r->err, "counts in braces have a space, or nothing to repeat");
+    r->class_may_be_open &= !str_starts_with(r->rest, STR("\\[")); /* the next ] is its partner */
     if (r->class_may_be_open && take(r, "]"))
         return fail(r->err,
                     "a class such as [[:alpha:]] or [^]] is not supported; escape its brackets");

@@ -1,9 +1,8 @@
 #include "tok/grammar/converter.h"
 
 enum { PATTERNS_MAX = 16 };
-enum {
-    KEYS_IN_ANY_ORDER = 6
-}; /* fewer than a set has, as a request may hold hundreds of objects */
+/* Fewer than a set has, as a request may hold hundreds of objects. */
+enum { KEYS_IN_ANY_ORDER = 6 };
 
 typedef struct {
     Str name;

@@ -4,6 +4,7 @@
 #include "rt/str.h"
 #include "tok/grammar/schema.h"
 #include "tok/reply/gbnf.h"
+#include "tok/reply/parameters.h"
 
 #define IN_THIS_FORMAT " in this model's format of tool calls"
 
@@ -89,16 +90,6 @@ static void add_any_string(ValueRule *s)
     s->may_be_empty = true;
 }
 
-static void add_value(ValueRule *s, const Json *value)
-{
-    Str text = json_text(value);
-    bool closes_early = str_starts_with(text, str_from_c(s->tags->tag)) ||
-                        str_find(text, str_from_c(s->tags->close)) != STR_NOT_FOUND;
-    if (json_is(value, JSON_STRING) ? !closes_early
-                                    : json_is(value, JSON_NUMBER) && (s->takes & TAKES_NUMBER))
-        add_literal(s, text);
-}
-
 static bool names_type(const Json *schema, const char *name)
 {
     const Json *type = json_get(schema, "type");
@@ -106,6 +97,30 @@ static bool names_type(const Json *schema, const char *name)
         if (json_equals(json_at(type, i), name))
             return true;
     return json_equals(type, name);
+}
+
+/* For a string or a number. */
+static bool fits_type(const Json *schema, const Json *value)
+{
+    if (!json_get(schema, "type"))
+        return true;
+    if (json_is(value, JSON_STRING))
+        return names_type(schema, "string");
+    Str digits = str_skip(json_text(value), str_starts_with(json_text(value), STR("-")));
+    return names_type(schema, "number") ||
+           (names_type(schema, "integer") && str_parse_u64(digits, &(uint64_t){ 0 }));
+}
+
+static void add_value(ValueRule *s, const Json *schema, const Json *value)
+{
+    if (s->tool->strict && !fits_type(schema, value))
+        return;
+    Str text = json_text(value);
+    bool closes_early = str_starts_with(text, str_from_c(s->tags->tag)) ||
+                        str_find(text, str_from_c(s->tags->close)) != STR_NOT_FOUND;
+    if (json_is(value, JSON_STRING) ? !closes_early
+                                    : json_is(value, JSON_NUMBER) && (s->takes & TAKES_NUMBER))
+        add_literal(s, text);
 }
 
 static void add_types(ValueRule *s, const Json *schema)
@@ -131,10 +146,10 @@ static bool add_plain(ValueRule *s, const Json *schema)
     if (s->tool->strict && only && list)
         return fail(s->err, "'enum' cannot be enforced beside 'const'" IN_THIS_FORMAT);
     if (only)
-        add_value(s, only);
+        add_value(s, schema, only);
     else if (json_is(list, JSON_ARRAY))
         for (size_t i = 0; i < list->count; i++)
-            add_value(s, &list->items[i]);
+            add_value(s, schema, &list->items[i]);
     else
         add_types(s, schema);
     return true;
@@ -228,19 +243,25 @@ static bool is_remembered(const Remembered *remembered, size_t place)
     return false;
 }
 
-/* RULE-any is a run of the other optional parameters. RULE-end has the other required ones. */
+static bool may_repeat(const Tool *tool, const Remembered *remembered, size_t place)
+{
+    return !tool->strict && !tool->parameters[place].required && !is_remembered(remembered, place);
+}
+
+/* RULE-any is a run of the parameters that may repeat. RULE-end has the rest, in order. */
 static void write_others(Buffer *gbnf, const char *rule, const Tool *tool,
                          const Remembered *remembered)
 {
     size_t written = 0;
     buffer_printf(gbnf, "%s-any ::=%s", rule, takes_undeclared(tool) ? " call-undeclared*" : "");
     for (size_t i = 0; i < tool->parameter_count; i++)
-        if (!tool->parameters[i].required && !is_remembered(remembered, i))
+        if (may_repeat(tool, remembered, i))
             buffer_printf(gbnf, "%s%s-p%zu", written++ ? " | " : " (", rule, i);
     buffer_printf(gbnf, "%s\n%s-end ::=", written ? ")*" : "", rule);
     for (size_t i = 0; i < tool->parameter_count; i++)
-        if (tool->parameters[i].required && !is_remembered(remembered, i))
-            buffer_printf(gbnf, " %s-p%zu %s-any", rule, i, rule);
+        if (!may_repeat(tool, remembered, i) && !is_remembered(remembered, i))
+            buffer_printf(gbnf, " %s-p%zu%s %s-any", rule, i,
+                          tool->parameters[i].required ? "" : "?", rule);
     buffer_append_c(gbnf, " call-end\n");
 }
 
@@ -273,7 +294,6 @@ bool tagged_grammar_write(Buffer *gbnf, const char *rule, const TaggedArguments 
         return false;
     write_list(gbnf, rule, tool);
     SchemaOptions options = { .lenient = !tool->strict, .document = tool->schema, .work = work };
-    const Json *properties = json_get(tool->object, "properties");
     for (size_t i = 0; i < tool->parameter_count; i++) {
         const Parameter *parameter = &tool->parameters[i];
         ValueRule value = { gbnf, tags, tool, parameter->takes, .err = err };
@@ -281,7 +301,7 @@ bool tagged_grammar_write(Buffer *gbnf, const char *rule, const TaggedArguments 
             value.takes &= ~(unsigned)TAKES_NUMBER;
         char name[48];
         format_text(name, sizeof name, "%s-p%zu", rule, i);
-        if (!write_parameter(&value, name, parameter->name, &properties->members[i].value, options))
+        if (!write_parameter(&value, name, parameter->name, parameter->schema, options))
             return fail(err, "in '%.*s', %s", STR_ARG(parameter->name), err->text);
     }
     return true;

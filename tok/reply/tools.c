@@ -1,24 +1,14 @@
 #include "tok/reply/tools.h"
 
 #include "rt/str.h"
-
-/* Members and values that are looked at for all tagged parameters. References can multiply them. */
-enum { WORK_MAX = 1 << 22 };
-
-const TaggedWord tagged_words[] = {
-    { "None", "null", TAKES_NULL },    { "null", "null", TAKES_NULL },
-    { "True", "true", TAKES_TRUE },    { "true", "true", TAKES_TRUE },
-    { "False", "false", TAKES_FALSE }, { "false", "false", TAKES_FALSE },
-};
-
-static const char *const combiners[] = { "anyOf", "oneOf", "allOf" };
+#include "tok/reply/parameters.h"
 
 bool is_name_byte(uint8_t byte)
 {
     return byte > ' ' && byte != 0x7F && str_find_byte(STR("\"\\<>[]"), byte) == STR_NOT_FOUND;
 }
 
-static bool check_name(Str name, Error *err)
+bool tool_name_check(Str name, Error *err)
 {
     if (name.len == 0 || name.len > NAME_BYTES_MAX)
         return fail(err, "must have 1 to %d bytes, not %zu", NAME_BYTES_MAX, name.len);
@@ -27,181 +17,6 @@ static bool check_name(Str name, Error *err)
             return fail(err, "holds a space, a control character or one of \"\\<>[]: '%.*s'",
                         STR_ARG(name));
     return true;
-}
-
-static unsigned kinds_of_type(const Json *type)
-{
-    static const struct {
-        const char *name;
-        unsigned kinds;
-    } types[] = {
-        { "string", TAKES_STRING | TAKES_NUMERAL },
-        { "null", TAKES_NULL },
-        { "boolean", TAKES_TRUE | TAKES_FALSE },
-        { "integer", TAKES_NUMBER },
-        { "number", TAKES_NUMBER },
-        { "array", TAKES_ARRAY },
-        { "object", TAKES_OBJECT },
-    };
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (json_equals(type, types[i].name))
-            return types[i].kinds;
-    return TAKES_OTHER;
-}
-
-static unsigned kinds_of_value(const Json *value)
-{
-    uint8_t first = str_byte_at(json_text(value), 0);
-    switch (value->type) {
-    case JSON_STRING:
-        return TAKES_STRING | (first == '-' || ascii_is_digit(first) ? TAKES_NUMERAL : 0);
-    case JSON_NULL:
-        return TAKES_NULL;
-    case JSON_BOOL:
-        return value->boolean ? TAKES_TRUE : TAKES_FALSE;
-    default:
-        return value->type == JSON_NUMBER ? TAKES_NUMBER : TAKES_OTHER;
-    }
-}
-
-/* Without its branches and references. Listed values win over a type that fits none of them. */
-static unsigned own_kinds(const Json *schema, uint64_t *work)
-{
-    const Json *type = json_get(schema, "type"), *values = json_get(schema, "enum");
-    const Json *only = json_get(schema, "const");
-    unsigned named = json_is(type, JSON_STRING) ? kinds_of_type(type) : 0;
-    unsigned listed = only ? kinds_of_value(only) : 0;
-    *work += json_count(type) + json_text(only).len / 8;
-    for (size_t i = 0; i < json_count(type); i++)
-        named |= kinds_of_type(json_at(type, i));
-    for (size_t i = 0; json_at(values, i); i++) {
-        listed |= kinds_of_value(json_at(values, i));
-        *work += 1 + json_text(json_at(values, i)).len / 8;
-    }
-    if (listed)
-        return listed & named ? listed & named : listed;
-    if (named)
-        return named;
-    return (json_get(schema, "properties") ? TAKES_OBJECT : 0) |
-           (json_get(schema, "items") ? TAKES_ARRAY : 0);
-}
-
-static const Json *follow_reference(const Tool *tool, const Json *schema, uint64_t *work)
-{
-    const Json *at = tool->schema;
-    Str path = json_text(json_get(schema, "$ref"));
-    *work += path.len;
-    if (!str_equal_c(str_take_until(&path, '/'), "#"))
-        return NULL;
-    while (at && path.len) {
-        *work += json_count(at);
-        Str step = str_take_until(&path, '/');
-        uint64_t index = 0;
-        bool is_index = json_is(at, JSON_ARRAY) && str_parse_u64(step, &index);
-        at = is_index ? json_at(at, index) : json_get_str(at, step);
-    }
-    return at;
-}
-
-const Json *tool_reference(const Tool *tool, const Json *schema)
-{
-    return follow_reference(tool, schema, &(uint64_t){ 0 });
-}
-
-/* The kinds of value that the schema names; 0 if it names none. */
-static unsigned kinds_of_schema(const Tool *tool, const Json *schema, int depth, uint64_t *work)
-{
-    if (!schema || (*work += 1 + json_count(schema)) > WORK_MAX || depth == PARAMETER_DEPTH_MAX)
-        return 0;
-    const Json *nullable = json_get(schema, "nullable");
-    unsigned kinds = own_kinds(schema, work);
-    for (size_t i = 0; i < COUNT_OF(combiners); i++) {
-        const Json *branches = json_get(schema, combiners[i]);
-        for (size_t j = 0; json_at(branches, j) && *work <= WORK_MAX; j++)
-            kinds |= kinds_of_schema(tool, json_at(branches, j), depth + 1, work);
-    }
-    kinds |= kinds_of_schema(tool, follow_reference(tool, schema, work), depth + 1, work);
-    return kinds && json_is(nullable, JSON_BOOL) && nullable->boolean ? kinds | TAKES_NULL : kinds;
-}
-
-/* A name that is not among the parameters cannot be demanded. */
-static bool mark_required(const Tool *tool, Parameter *parameters, uint64_t *work, Error *err)
-{
-    const Json *names = json_get(tool->object, "required");
-    if (tool->strict && json_present(names) && !json_is(names, JSON_ARRAY))
-        return fail(err, "must have an array as its 'required', not %s", json_type_name(names));
-    for (size_t i = 0; json_at(names, i) && *work <= WORK_MAX; i++) {
-        Str name = json_text(json_at(names, i));
-        size_t at = 0;
-        while (at < tool->parameter_count && !str_equal(parameters[at].name, name))
-            at++;
-        *work += 1 + at;
-        if (at < tool->parameter_count)
-            parameters[at].required = true;
-        else if (tool->strict)
-            return fail(err, "has a name in 'required' that 'properties' lacks: '%.*s'",
-                        STR_ARG(name));
-    }
-    return true;
-}
-
-/* The first along its references that has properties, or else the last. */
-static const Json *object_of(const Tool *tool, const Json *schema, uint64_t *work)
-{
-    for (int depth = 0; depth < PARAMETER_DEPTH_MAX && *work <= WORK_MAX; depth++) {
-        *work += 1 + json_count(schema);
-        const Json *target = follow_reference(tool, schema, work);
-        if (!target || json_get(schema, "properties"))
-            break;
-        schema = target;
-    }
-    return schema;
-}
-
-/* A parameter that only a branch declares would be shut out, or lose its type. */
-static bool check_branches(const Tool *tool, const char *combiner, uint64_t *work, Error *err)
-{
-    const Json *branches = json_get(tool->object, combiner);
-    const Json *declared = json_get(tool->object, "properties");
-    for (size_t i = 0; json_at(branches, i) && *work <= WORK_MAX; i++) {
-        const Json *more = json_get(object_of(tool, json_at(branches, i), work), "properties");
-        for (size_t j = 0; json_is(more, JSON_OBJECT) && j < more->count; j++) {
-            *work += json_count(declared);
-            if (!json_get_str(declared, more->members[j].key))
-                return fail(err,
-                            "has the parameter '%.*s' only under '%s', but this model's format of "
-                            "tool calls needs it in 'properties'",
-                            STR_ARG(more->members[j].key), combiner);
-        }
-    }
-    return true;
-}
-
-static bool read_parameters(Tool *tool, uint64_t *work, Arena *mem, Error *err)
-{
-    tool->object = object_of(tool, tool->schema, work);
-    const Json *properties = json_get(tool->object, "properties");
-    size_t count = json_is(properties, JSON_OBJECT) ? properties->count : 0;
-    if (count > PARAMETERS_MAX)
-        return fail(err, "has %zu parameters; the limit is %d", count, PARAMETERS_MAX);
-    for (size_t i = 0; i < COUNT_OF(combiners); i++)
-        if (!check_branches(tool, combiners[i], work, err))
-            return false;
-    Parameter *parameters = ARENA_ARRAY(mem, Parameter, count);
-    if (!parameters)
-        return fail(err, "does not fit in memory");
-    for (size_t i = 0; i < count; i++) {
-        const JsonMember *member = &properties->members[i];
-        if (!check_name(member->key, err))
-            return fail(err, "has a parameter name that %s", err->text);
-        parameters[i].name = member->key;
-        unsigned kinds = kinds_of_schema(tool, &member->value, 0, work);
-        parameters[i].takes = kinds ? kinds : TAKES_STRING;
-    }
-    tool->parameters = parameters;
-    tool->parameter_count = count;
-    return mark_required(tool, parameters, work, err) &&
-           (*work <= WORK_MAX || fail(err, "makes the tools' schemas too large or too intricate"));
 }
 
 static bool check_optional(const Json *function, const char *key, JsonType type, Error *err)
@@ -223,7 +38,7 @@ static bool read_tool(const Json *item, Tool *tool, Error *err)
     const Json *name = json_get(function, "name"), *schema = json_get(function, "parameters");
     if (!json_is(name, JSON_STRING))
         return fail(err, "must be an object whose 'function' has a string 'name'");
-    if (!check_name(json_text(name), err))
+    if (!tool_name_check(json_text(name), err))
         return fail(err, "has a name that %s", err->text);
     if (!check_optional(function, "description", JSON_STRING, err) ||
         !check_optional(function, "parameters", JSON_OBJECT, err) ||
@@ -252,7 +67,7 @@ bool tools_read(const Json *list, bool tagged, Arena *mem, Tools *out, Error *er
     uint64_t work = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (!read_tool(&list->items[i], &tools[i], err) ||
-            (tagged && !read_parameters(&tools[i], &work, mem, err)))
+            (tagged && !parameters_read(&tools[i], &work, mem, err)))
             return fail(err, "tools[%zu] %s", i, err->text);
         if (tools_find((Tools){ tools, i }, tools[i].name))
             return fail(err, "tools[%zu] repeats the name '%.*s'", i, STR_ARG(tools[i].name));
@@ -278,6 +93,7 @@ static bool copy_tool(Tool *tool, Arena *mem)
         return false;
     for (size_t i = 0; i < tool->parameter_count; i++) {
         parameters[i] = tool->parameters[i];
+        parameters[i].schema = NULL;
         if (!str_copy(mem, parameters[i].name, &parameters[i].name))
             return false;
     }

@@ -40,6 +40,7 @@ static inline bool takes_numbers(unsigned takes)
 /* Tagged arguments have no quotes, so only the schema tells the number 1 from the string "1". */
 typedef struct {
     Str name;
+    const Json *schema;
     unsigned takes; /* the kinds that its schema names, or TAKES_STRING if it names none */
     bool required;
 } Parameter;
@@ -48,7 +49,7 @@ typedef struct {
     Str name;
     bool strict;
     const Json *schema;          /* may be NULL */
-    const Parameter *parameters; /* only if tagged: one for each of the object's `properties` */
+    const Parameter *parameters; /* only if tagged: the object's `properties`, then its branches' */
     size_t parameter_count;
     const Json *object; /* only if tagged: the schema, or what it refers to */
 } Tool;
@@ -73,10 +74,9 @@ const Tool *tools_find(Tools tools, Str name);
 /* As Parameter.takes. One that the tool does not declare is a string. */
 unsigned tool_parameter_takes(const Tool *tool, Str parameter);
 
-/* What a part of the tool's schema refers to by $ref, or NULL. */
-const Json *tool_reference(const Tool *tool, const Json *schema);
-
 /* Names hold nothing that any format would escape, or take for their end. */
 bool is_name_byte(uint8_t byte);
+/* The message goes on from "a name that". */
+MUST_USE bool tool_name_check(Str name, Error *err);
 
 #endif

@@ -124,11 +124,18 @@ static void spell_call(Render *r, TextBuilder *out, const Value *call)
     text_append_str(r, out, STR("}"), false);
 }
 
+static bool has_role(Render *r, const Value *message, const char *name)
+{
+    const Value *role = value_member(r, message, "role");
+    return has_kind(role, VALUE_STRING) && str_equal_c(role->text.str, name);
+}
+
 static void spell_calls(Render *r, const Value *message, const CallSpelling *spelling)
 {
     const Value *calls = value_member(r, message, "tool_calls");
     Value *content = value_member(r, message, "content");
-    if (!has_kind(calls, VALUE_LIST) || !has_kind(content, VALUE_STRING))
+    if (!has_role(r, message, "assistant") || !has_kind(calls, VALUE_LIST) ||
+        !has_kind(content, VALUE_STRING))
         return;
     TextBuilder out = text_builder(r);
     text_append(r, &out, content->text);
@@ -143,9 +150,8 @@ static void spell_calls(Render *r, const Value *message, const CallSpelling *spe
 
 static void rename_result(Render *r, const Value *message)
 {
-    Value *role = value_member(r, message, "role");
-    if (has_kind(role, VALUE_STRING) && str_equal_c(role->text.str, "tool"))
-        role->text = text_own(r, STR("tool_response"));
+    if (has_role(r, message, "tool"))
+        value_member(r, message, "role")->text = text_own(r, STR("tool_response"));
 }
 
 static bool is_blank(const Value *value)

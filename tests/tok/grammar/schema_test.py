@@ -125,6 +125,7 @@ CASES = [
     (STRING | {"pattern": "^a+-b+$", "minLength": 5, "maxLength": 6}, ["aa-bbb"], ["a-b", "a" * 5]),
     (STRING | {"pattern": r"^\S.*\S$", "maxLength": 999}, ["a" * 999], ["a" * 1000, "a "]),
     (STRING | {"pattern": "^a+b+c$", "maxLength": 999}, ["a" * 900 + "bc"], ["a" * 998 + "bc"]),
+    (STRING | {"pattern": r"^[^[\]]+(\[\d+])?$"}, ["a", "a[1]"], ["a]", "a[b]"]),
     (STRING | {"pattern": "^(a|bbb)c?$", "maxLength": 3}, ["ac", "bbb"], ["bbbc"]),
     (STRING | {"format": "email", "pattern": r"^a\."}, ["a.b@c.org"], ["ab@c.org", "a.org"]),
 ]

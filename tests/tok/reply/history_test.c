@@ -32,6 +32,7 @@ TEST(history_shows_past_calls_to_a_template_that_does_not_read_them)
               "\n</tool_call>");
     CHECK_STR(render(HERMES "{{ m.tool_calls if m }}" TURNS, "[{`role`: `assistant`, " CALLS "}]"),
               "<assistant>");
+    CHECK_STR(render(GRANITE TURNS, "[{`role`: `user`, " CALLS "}]"), "<user>");
 }
 
 TEST(history_gives_results_the_role_that_the_template_knows)

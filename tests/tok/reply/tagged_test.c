@@ -195,7 +195,7 @@ TEST(tagged_grammar_has_room_for_the_most_tools)
     CHECK(gbnf.len < GRAMMAR_TEXT_MAX * 3 / 4);
 }
 
-TEST(tagged_parameters_are_found_or_the_tool_is_refused)
+TEST(tagged_parameters_are_found_behind_a_reference)
 {
     Reader r = reader_of("{`$ref`: `#/$defs/a`, `$defs`: {`a`: {`properties`: {`n`: {`type`: "
                          "`integer`}}, `required`: [`n`]}}}");
@@ -207,10 +207,46 @@ TEST(tagged_parameters_are_found_or_the_tool_is_refused)
     CHECK_STR(read_call(&r, ARGUMENT("n", "a")), FORBIDDEN);
     r = reader_of("{`properties`: {`n`: {}}, `anyOf`: [{`properties`: {`n`: {}}}]}");
     CHECK_STR(read_call(&r, ""), "{}");
+}
 
-    Tools tools;
-    Error err = { "" };
-    CHECK(!tools_read(tool_list("{`oneOf`: [{`properties`: {`n`: {`type`: `integer`}}}]}"), true,
-                      test_arena(), &tools, &err));
-    CHECK_CONTAINS(err.text, "'n' only under 'oneOf'");
+TEST(tagged_parameters_of_branches_are_optional_and_keep_their_types)
+{
+    Reader r = reader_of("{`properties`: {`id`: {}}, `required`: [`id`], `oneOf`: ["
+                         "{`properties`: {`do`: {`const`: `add`}, `n`: {`type`: `integer`}}},"
+                         "{`allOf`: [{`$ref`: `#/$defs/b`}]}, {`$ref`: `#/$defs/loop`}], `$defs`: {"
+                         "`b`: {`properties`: {`do`: {`const`: `drop`}, `id`: {`type`: `null`}}},"
+                         "`loop`: {`anyOf`: [{`$ref`: `#/$defs/loop`}]}}}");
+    CHECK_STR(read_call(&r, ARGUMENT("do", "add") ARGUMENT("n", "1") ARGUMENT("id", "a")),
+              "{`do`: `add`, `n`: 1, `id`: `a`}");
+    CHECK_STR(read_call(&r, ARGUMENT("id", "a") ARGUMENT("do", "drop")),
+              "{`id`: `a`, `do`: `drop`}");
+    CHECK_STR(read_call(&r, ARGUMENT("id", "a") ARGUMENT("do", "else")), FORBIDDEN);
+    CHECK_STR(read_call(&r, ARGUMENT("do", "add")), FORBIDDEN);
+}
+
+TEST(tagged_value_meets_every_part_of_its_schema)
+{
+    CHECK_VALUES("{`allOf`: [{`type`: `boolean`}, {`const`: true}]}", { "True", "true" },
+                 { "False", NULL });
+    CHECK_VALUES("{`type`: `integer`, `allOf`: [{`type`: [`integer`, `null`]}]}", { "1", "1" },
+                 { "None", NULL });
+    CHECK_VALUES("{`const`: true, `enum`: [true, false]}", { "False", NULL });
+    CHECK_VALUES("{`type`: [`string`, `null`], `anyOf`: [{`minLength`: 1}, {`type`: `null`}]}",
+                 { "a", "`a`" }, { "None", "null" });
+    CHECK_VALUES("{`type`: `string`, `enum`: [1, 2]}", { "1", "`1`" });
+    CHECK_VALUES("{`type`: `integer`, `enum`: [`1`]}", { "1", "`1`" });
+}
+
+#define STRICT ", `strict`: true"
+
+TEST(tagged_strict_tool_repeats_nothing_and_keeps_to_types)
+{
+    Reader r = reader_of(SEVEN "`required`: [`a`]}" STRICT);
+    CHECK(!str_equal_c(read_call(&r, FIVE BLANK("f") BLANK("g")), FORBIDDEN));
+    CHECK_STR(read_call(&r, BLANK("a") BLANK("g")), "{`a`: ``, `g`: ``}");
+    CHECK_STR(read_call(&r, BLANK("a") BLANK("f") BLANK("f")), FORBIDDEN);
+    r = reader_of(
+        "{`properties`: {`v`: {`type`: [`string`, `integer`], `enum`: [`a`, 1.5, -2]}}}" STRICT);
+    CHECK_STR(read_call(&r, ARGUMENT("v", "-2")), "{`v`: -2}");
+    CHECK_STR(read_call(&r, ARGUMENT("v", "1.5")), FORBIDDEN);
 }
