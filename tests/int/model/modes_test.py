@@ -110,7 +110,7 @@ def diff_names_the_modes_of_traces():
     request = "--raw", "-p", "abc", "-n", 1
     plain, small = traced("plain", *request), traced("small", *request, "--kv-type", "i4")
     report = lib.run(lib.ENGINE, "diff", plain, small, check=False).stdout
-    assert f"different modes\n  {plain}: none\n  {small}: kv_type i4\n" in report, report
+    assert f"adapters or modes\n  {plain}: none\n  {small}: kv_type i4\n" in report, report
     many = *WINDOW, *YARN, "--kv-type", "i8", "--rope-orig-ctx", 99, "--rope-freq-base", 777.7
     many += "--rope-attn-factor", 0.9, "--yarn-beta-fast", 9.3, "--yarn-beta-slow", 1.1
     receipt = receipts.saved(json.dumps(receipt_of("llama", *many, characters=3)))
