@@ -60,7 +60,7 @@ typedef struct {
      * This takes precedence over add_generation_prompt. An empty assistant's message stands for a
      * generation prompt, and one with tool calls is refused. */
     bool continue_final_message;
-    /* NULL, or how to add each message's tool calls to its content. */
+    /* NULL, or how to add an assistant's tool calls to its content. */
     const CallSpelling *call_spelling;
     size_t max_steps; /* 0 for the usual limit */
 } ChatRequest;

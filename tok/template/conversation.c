@@ -167,9 +167,7 @@ static bool tag_final_message(Render *r, List *messages)
         return refuse(r, "the final message has tool calls, so it cannot be continued; send their "
                          "results after it");
     Value *text = value_member(r, last, "content");
-    const Value *role = value_member(r, last, "role");
-    if (messages->count > 1 && has_kind(role, VALUE_STRING) &&
-        str_equal_c(role->text.str, "assistant") && is_blank(text) &&
+    if (has_role(r, last, "assistant") && messages->count > 1 && is_blank(text) &&
         is_blank(value_member(r, last, "reasoning_content"))) {
         messages->count--;
         return false;
